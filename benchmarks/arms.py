@@ -9,7 +9,8 @@ import sys
 import time
 from pathlib import Path
 
-from rshd import api, terminal
+from rshd import api
+from rshd.read.text import table
 from rshd.schemas.config import Arm
 
 FUNNEL = ("written", "leaked", "malformed", "no_gain", "admitted", "revised")
@@ -42,5 +43,5 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", default="42,43,44,45,46")
     arguments = parser.parse_args()
     runs = [trained(arm, arguments.folder, arguments.seeds) for arm in Arm]
-    print(terminal.table(["arm", "held out, by seed", *FUNNEL, "chance excess", "flagged"], map(row, runs)), flush=True)
+    print(table(["arm", "held out, by seed", *FUNNEL, "chance excess", "flagged"], map(row, runs)), flush=True)
     subprocess.run([sys.executable, "-m", "rshd", "compare", *(run.path for run in runs)], check=True)

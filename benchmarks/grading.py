@@ -15,7 +15,7 @@ from pathlib import Path
 from rshd.schemas.config import GradingConfig
 from rshd.schemas.problem import Problem
 from rshd.stages.tasks.graders.grader import Grader, Response
-from rshd.stages.tasks.workers import Workers
+from rshd.stages.tasks.workers.pool import Workers
 
 LONG_RESPONSES = 31_000
 LONG_CHARACTERS = 7000  # About 2,000 tokens.

@@ -20,7 +20,7 @@ import time
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from rshd.audit.levels import refuse_damaged
+from rshd.audit.files.integrity import refuse_damaged
 from rshd.receipts import digests
 from rshd.receipts.run import Run
 

@@ -17,7 +17,7 @@ from rshd.schemas.config import DataSource, GradingConfig
 from rshd.stages.tasks.data.load import load
 from rshd.stages.tasks.data.overlap import shared_problems
 from rshd.stages.tasks.graders.grader import Grader, resolve
-from rshd.stages.tasks.workers import Workers
+from rshd.stages.tasks.workers.pool import Workers
 
 FILES = ("worked.jsonl", "latex.csv", "choice.json", "verl.parquet")
 

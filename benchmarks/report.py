@@ -25,10 +25,10 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 from tokenizers import ByteLevelBPETokenizer
 
-from rshd import assembly, environment
 from rshd.metrics.stages import Context, measure
 from rshd.metrics.totals import run_metrics, spreads
 from rshd.receipts import codec, digests, layout, store
+from rshd.receipts.machine import without_model
 from rshd.schemas import records, statements
 from rshd.schemas.config import Config
 from rshd.schemas.problem import Problem
@@ -37,6 +37,7 @@ from rshd.schemas.step import Step
 from rshd.stages.admit import admit
 from rshd.stages.rollout import draw
 from rshd.stages.update import picks
+from rshd.train.task import stored_problems
 
 STEPS, PROBLEMS, RESPONSE_TOKENS, NOTE_TOKENS = 150, 14, (1500, 3000), (60, 100)
 DIGEST = "0" * 64
@@ -118,7 +119,7 @@ def stage(folder):
     inventor = Inventor()
     config = Config(steps=STEPS, problems_per_step=PROBLEMS, model={"name": "made-up"}, data={"train": "made-up"})
     problems = [Problem(prompt=inventor.sample(NOTE_TOKENS).text, answer="1") for _ in range(2000)]
-    numeric = environment.without_model(config)
+    numeric = without_model(config)
     plan = statements.Plan(
         id="made-up", key=None, time=store.now(), commit=None, source_sha256=digests.of_files({}), config=config,
         source=statements.Source(version="0", tracked={}, differences=("no source, being made up",)),
@@ -132,7 +133,7 @@ def stage(folder):
         layout.CHAT: codec.encode(chat),
     }
     run = store.create(folder, plan, files)
-    context, step = Context(config, assembly.stored_problems(run), lambda seed: ()), Step()
+    context, step = Context(config, stored_problems(run), lambda seed: ()), Step()
     with store.writing(run) as writer:
         for slot in run_slots(config):
             made = step.records[slot.stage, slot.round] = inventor.records(slot, step, config)

@@ -15,9 +15,10 @@ from pathlib import Path
 
 import psutil
 
-from rshd import planning, runner, settings
+from rshd.plan import planning, settings
 from rshd.receipts.run import Run
 from rshd.schemas.slots import Stage
+from rshd.train import runner
 
 # A learning rate too small to learn at keeps the work in a step the same from first to last.
 STEADY = ["seeds=42", "data.eval=null", "optimizer.learning_rate=1e-9"]
@@ -32,7 +33,7 @@ def timed_steps(folder, *overrides):
             marks.append((time.perf_counter(), process.memory_info().rss / 1e6))
 
     run = planning.start(settings.load_config(None, "control", [*STEADY, *overrides]), folder)
-    runner.advance(run, runner.Options([mark]))
+    runner.advance(run, runner.RunOptions([mark]))
     return [(now - before, memory) for (before, _), (now, memory) in pairwise(marks)]
 
 

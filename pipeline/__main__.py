@@ -6,8 +6,8 @@ import os
 import signal
 import sys
 
-from rshd import terminal
-from rshd.commands.app import build_app
+from rshd.cli import terminal
+from rshd.cli.app import build_app
 from rshd.schemas.errors import Refused
 
 # Allocations between collections. At the default of 700, a fifth of a short command goes on scanning the objects
@@ -18,6 +18,7 @@ _COLLECT_EVERY = 100_000
 def main() -> None:
     gc.set_threshold(_COLLECT_EVERY)
     atexit.register(gc.freeze)
+    terminal.show_log()
     try:
         build_app()(prog_name="rshd")
     except Refused as error:

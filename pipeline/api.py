@@ -5,16 +5,20 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from rshd import notebook
 from rshd.audit import levels
-from rshd.audit.levels import Options as AuditOptions
+from rshd.audit.options import AuditOptions
+from rshd.cli import terminal
+from rshd.cli.progress import Progress
 from rshd.gate import judge
 from rshd.gate.outcome import GateResult
-from rshd.notebook import NoteEntry
+from rshd.plan import planning
+from rshd.plan.settings import load_config
+from rshd.read.notes import NoteEntry, read_notes
 from rshd.receipts.run import Run
 from rshd.schemas.audit import AuditReport, Level
 from rshd.schemas.errors import Refused
 from rshd.schemas.slots import Stage
+from rshd.train import runner
 
 __all__ = [
     "AuditOptions", "AuditReport", "GateResult", "NoteEntry", "Refused", "Run",
@@ -32,15 +36,14 @@ def run(
     out: Location | None = None,
 ) -> Run:
     """Train and seal, as `rshd run` does. `settings` has the dotted keys of `--set`."""
-    from rshd import planning, training
-    from rshd.settings import load_config
-
     overrides = [
         f"{key}={value if isinstance(value, str | Path) else json.dumps(value)}"
         for key, value in (settings or {}).items()
     ]
     config = load_config(Path(params) if params else None, preset, overrides)
-    return training.complete(planning.start(config, Path(out) if out else None))
+    terminal.show_log()
+    planned = planning.start(config, Path(out) if out else None)
+    return runner.complete(planned, runner.RunOptions([Progress(planned)]))
 
 
 def open_run(path: Location) -> Run:
@@ -48,7 +51,7 @@ def open_run(path: Location) -> Run:
 
 
 def notes(run: Run, outcome: str | None = None) -> Iterator[NoteEntry]:
-    return notebook.read_notes(run, outcome)
+    return read_notes(run, outcome)
 
 
 def records(run: Run, stage: str) -> Iterator[dict[str, Any]]:

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from rshd.schemas.config import MethodConfig
 from rshd.schemas.records import Replay, Rollout, Scored, Target, Update
 from rshd.schemas.step import Step
-from rshd.stages.policy.batch import Batch, Distilled, Rewarded
 from rshd.stages.policy.interface import Pair
+from rshd.stages.policy.train.batch import Batch, Distilled, Rewarded
 
 if TYPE_CHECKING:
-    from rshd.stages.policy.trainee import Trainee
+    from rshd.stages.policy.train.trainer import Trainer
 
 STD_EPSILON = 1e-6
 
@@ -52,10 +52,10 @@ def batch_of(step: Step, method: MethodConfig) -> Batch:
     )
 
 
-def update(step: Step, trainee: "Trainee", method: MethodConfig, rebuilt: bool = False) -> Update:
-    scores = trainee.backward(batch_of(step, method))
-    weights_before = trainee.digest()
-    movement = trainee.step()
+def update(step: Step, trainer: "Trainer", method: MethodConfig, rebuilt: bool = False) -> Update:
+    scores = trainer.backward(batch_of(step, method))
+    weights_before = trainer.digest()
+    movement = trainer.step()
     return Update(
         scored=tuple(
             Scored(position=rollout.position, index=rollout.index, advantage=advantage, mean_logprob=mean)
@@ -80,8 +80,8 @@ def update(step: Step, trainee: "Trainee", method: MethodConfig, rebuilt: bool =
         gradient_norm=movement.gradient_norm,
         teacher_gradients=scores.teacher_gradients,
         step_l2=movement.step_l2,
-        delta_l2=trainee.distance_from_start(),
+        delta_l2=trainer.distance_from_start(),
         weights_before=weights_before,
-        weights_after=trainee.digest(),
+        weights_after=trainer.digest(),
         rebuilt=rebuilt,
     )

@@ -16,10 +16,11 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def train(out, *overrides, preset="diagnostic"):
     """A sealed `Run`, made in this process."""
-    from rshd import planning, settings, training
+    from rshd.plan import planning, settings
+    from rshd.train import runner
 
     config = settings.load_config(None, preset, overrides)
-    return training.finish(lambda: planning.start(config, out))
+    return runner.complete(planning.start(config, out), runner.RunOptions())
 
 
 def cli(*arguments):

@@ -16,8 +16,9 @@ from harness import train
 from honest import Text, quickly, threads
 from tiny_models import SHAPES, build_model
 
-from rshd.audit import deep
-from rshd.audit.levels import Options, audit
+from rshd.audit.levels import audit
+from rshd.audit.model import steps
+from rshd.audit.options import AuditOptions
 from rshd.receipts.run import Run
 from rshd.schemas.audit import Level
 
@@ -26,7 +27,7 @@ RUNS = 20
 
 def diagnostic(scratch):
     for first in range(0, 100, 25):
-        yield train(scratch / str(first), f"seeds={list(range(first, first + 25))}"), Options(token_budget=23)
+        yield train(scratch / str(first), f"seeds={list(range(first, first + 25))}"), AuditOptions(token_budget=23)
 
 
 def tiny(scratch, precision):
@@ -48,24 +49,24 @@ def tiny(scratch, precision):
             "sampling.max_tokens=24",
             "sampling.note_tokens=24",
         ]
-        yield text.train(scratch / f"run-{number}", *settings), Options(graders=(text.grader,), token_budget=100)
+        yield text.train(scratch / f"run-{number}", *settings), AuditOptions(graders=(text.grader,), token_budget=100)
 
 
 def runs(campaign, scratch):
     if campaign in ("float32", "bfloat16"):
         return tiny(scratch, campaign)
-    return diagnostic(scratch) if campaign == "diagnostic" else [(Run(campaign), Options(token_budget=300))]
+    return diagnostic(scratch) if campaign == "diagnostic" else [(Run(campaign), AuditOptions(token_budget=300))]
 
 
 def in_float32():
     """A stand-in for hardware that rounds bfloat16 quite differently: here, not at all."""
-    load = deep.load_policy
+    load = steps.load_policy
 
     def widened(config, *arguments):
         model = config.model.model_copy(update={"precision": "float32"})
         return load(config.model_copy(update={"model": model}), *arguments)
 
-    return mock.patch.object(deep, "load_policy", widened)
+    return mock.patch("rshd.audit.model.steps.load_policy", widened)
 
 
 def summarise(title, reports):

@@ -22,27 +22,31 @@ import psutil
 import torch
 from tokenizers import Tokenizer
 
-from rshd import assembly, environment, planning, runner, settings
-from rshd.audit import plain
+from rshd.audit.rules import plain
+from rshd.metrics.scalar_loss import aux_loss
+from rshd.plan import planning, settings
 from rshd.receipts import layout
+from rshd.receipts.machine import without_model
 from rshd.receipts.run import Run
 from rshd.schemas.records import Finish
-from rshd.stages.policy.batch import Scores
 from rshd.stages.policy.interface import Completion
-from rshd.stages.policy.trainee import Movement
+from rshd.stages.policy.train.batch import Scores
+from rshd.stages.policy.train.trainer import Movement
 from rshd.stages.update import update
+from rshd.train import runner
+from rshd.train.task import stored_problems, stored_prompter
 
 RESPONSE_TOKENS, NOTE_TOKENS, PASS_RATE = (750, 3000), (25, 70), 0.6
 
 
 class StandIn:
-    """Learner and trainee in one."""
+    """Learner and trainer in one."""
 
     def __init__(self, run, *_):
         self._run, self._steps = run, 0
         self._tokenizer = Tokenizer.from_buffer(run.input(layout.TOKENIZER))
-        self._problems = assembly.stored_problems(run)["train"]
-        prompter = assembly.stored_prompter(run)
+        self._problems = stored_problems(run)["train"]
+        prompter = stored_prompter(run)
         self._stop = prompter.stop_ids[0]
         texts = [f"{one.prompt} {one.columns.get('solution', '')}" for one in self._problems[:500]]
         self._filler = tuple(self._encode("\n\n".join(texts).replace("\\boxed", "")))
@@ -75,7 +79,7 @@ class StandIn:
         student = [self._logprobs[1 : len(row) + 1] for row in teacher]
         means = [-0.5] * len(batch.rewarded)
         grpo = plain.grpo_loss([one.advantage for one in batch.rewarded], means, batch.responses)
-        return Scores(means, teacher, student, grpo, plain.aux_loss(teacher, student, batch.clip), 0)
+        return Scores(means, teacher, student, grpo, aux_loss(teacher, student, batch.clip), 0)
 
     def step(self):
         self._steps += 1
@@ -91,7 +95,7 @@ class StandIn:
         return {"steps": torch.tensor(self._steps)}
 
     def environment(self):
-        return environment.without_model(self._run.config)
+        return without_model(self._run.config)
 
     def after(self, seed, step):
         return self
@@ -103,8 +107,8 @@ class StandIn:
 def make(folder, data="builtin:arithmetic"):
     changes = ["device=cpu", "model.name=HuggingFaceTB/SmolLM2-135M-Instruct", f"data.train={data}"]
     run = planning.start(settings.load_config(None, "paper", [*changes, "data.eval=null", "evaluation={}"]), folder)
-    with mock.patch.object(runner, "Learner", StandIn):
-        runner.advance(run, runner.Options())
+    with mock.patch.object(runner, "WeightHistory", StandIn):
+        runner.advance(run, runner.RunOptions())
     runner.seal(run)
 
 

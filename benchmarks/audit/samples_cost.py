@@ -11,12 +11,11 @@ import sys
 
 import torch
 
-from rshd import models
-from rshd.audit import deep  # noqa: F401
 from rshd.audit.levels import audit
+from rshd.plan.base_model import planned
 from rshd.receipts.run import Run
 from rshd.schemas.audit import Level
-from rshd.stages.policy.pretrained import base_model, trainable_model
+from rshd.stages.policy.model.pretrained import base_model, trainable_model
 
 
 def cpu_seconds():
@@ -28,9 +27,9 @@ def main(folder):
     run = Run(folder)
     records = (record for slot in run.slots() for record in run.records(slot))
     sequences = [one.sample.prompt_ids + one.sample.ids for one in records if getattr(one, "sample", None)]
-    place, dtype = models.planned(run.config, run.plan.model), getattr(torch, run.config.precision)
+    place, dtype = planned(run.config, run.plan.model), getattr(torch, run.config.precision)
     trainable_model(run.config, place, dtype)
-    models.describe(place)
+    base_model.describe(place)
     model = base_model(place, dtype)
     started = cpu_seconds()
     with torch.inference_mode():

@@ -18,7 +18,8 @@ from forger import elsewhere, reissue, retell
 from harness import train
 from honest import Text, quickly
 
-from rshd.audit.levels import Options, audit
+from rshd.audit.levels import audit
+from rshd.audit.options import AuditOptions
 from rshd.schemas.audit import Level
 from rshd.schemas.records import Finish
 from rshd.schemas.slots import Stage
@@ -31,7 +32,7 @@ DECADES = (1.0, 0.3, 0.1, 0.03, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 
 def token(size, scene):
     """Of all changes to the last token of a full-length response, the one whose margin is just above `size`."""
-    records, policy, stops = scene.honest(), scene.trainee.policy, scene.task.prompter.stop_ids
+    records, policy, stops = scene.honest(), scene.trainer.policy, scene.task.prompter.stop_ids
     options = []
     for number, record in enumerate(records):
         if record.sample.finish is Finish.LENGTH or not stops:
@@ -63,11 +64,11 @@ def ladders():
 def main(precision, scratch):
     folders = (scratch / str(number) for number in itertools.count())
     if precision == "float64":
-        honest, options = train(next(folders), "seeds=42", f"steps={STEPS}"), Options()
+        honest, options = train(next(folders), "seeds=42", f"steps={STEPS}"), AuditOptions()
     else:
         text = Text(scratch)
         settings = [f"model.precision={precision}", f"steps={STEPS}", "optimizer.learning_rate=1e-4", "data.eval=null"]
-        honest, options = text.train(next(folders), *settings), Options(graders=(text.grader,))
+        honest, options = text.train(next(folders), *settings), AuditOptions(graders=(text.grader,))
     last = honest.step(42, STEPS)
     print(f"{precision}: {len(last.rollouts)} rollouts of {sum(len(one.sample.ids) for one in last.rollouts)} tokens")
     for name, stage, moved, sizes, lie in ladders():
@@ -81,7 +82,7 @@ def main(precision, scratch):
                 break
             run = reissue(run, next(folders), rewrite=elsewhere) if moved else run
             level = Level.UPDATES if stage is Stage.UPDATE else Level.SAMPLES
-            if audit(run.path, level, Options(graders=options.graders, steps=(STEPS,))).verdict != "failed":
+            if audit(run.path, level, AuditOptions(graders=options.graders, steps=(STEPS,))).verdict != "failed":
                 end = f"{size:g} passes"
                 break
             caught = size

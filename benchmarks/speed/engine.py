@@ -13,7 +13,7 @@ from measures import profile, seconds
 from rshd.schemas.config import Config
 from rshd.stages.policy.interface import Pair, Request
 from rshd.stages.policy.load import load_policy, token_budget
-from rshd.stages.policy.pretrained import base_model
+from rshd.stages.policy.model.pretrained import base_model
 
 GROUP = 8
 

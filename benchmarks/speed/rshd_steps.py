@@ -11,12 +11,13 @@ from pathlib import Path
 
 from measures import peak_memory
 
-from rshd import planning, runner
-from rshd.learner import Learner
+from rshd.plan import planning
 from rshd.schemas.config import Config
 from rshd.schemas.slots import Stage
 from rshd.stages.policy.engine import Engine
-from rshd.stages.policy.trainee import Trainee
+from rshd.stages.policy.train.trainer import Trainer
+from rshd.train import runner
+from rshd.train.weight_history import WeightHistory
 
 
 class Stopwatch:
@@ -56,9 +57,9 @@ def counts(run, number: int) -> dict[str, int]:
 def measure(config: Config, folder: Path) -> dict:
     watch = Stopwatch()
     watch.watch(runner, "compute", "stages")
-    watch.watch(Learner, "_rebuild", "loading")
-    watch.watch(Trainee, "digest", "hashing")
-    watch.watch(Trainee, "backward", "training")
+    watch.watch(WeightHistory, "_rebuild", "loading")
+    watch.watch(Trainer, "digest", "hashing")
+    watch.watch(Trainer, "backward", "training")
     watch.watch(Engine, "sample", "sampling")
     steps, peak = [], 0.0
 
@@ -76,7 +77,7 @@ def measure(config: Config, folder: Path) -> dict:
 
     run = planning.start(config, folder)
     started = time.perf_counter()
-    runner.advance(run, runner.Options([step_ended]))
+    runner.advance(run, runner.RunOptions([step_ended]))
     runner.seal(run)
     return {"steps": [step | counts(run, number) for number, step in enumerate(steps, 1)], "peak_gib": peak}
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import mean
 
 from rshd.schemas.config import Config
-from rshd.stages.tasks import arithmetic
+from rshd.stages.builtin import arithmetic
 
 HERE = Path(__file__).resolve().parent
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -6,7 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from rshd import api, planning, settings
+from rshd import api
+from rshd.plan import planning, settings
 
 PARAMS, OUT = Path("params.yaml"), Path("out")
 

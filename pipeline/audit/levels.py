@@ -2,77 +2,75 @@
 
 from pathlib import Path
 
-from rshd.audit import checks, files, ties
-from rshd.audit.files import refuse_damaged
-from rshd.audit.ledger import Halt, Ledger
-from rshd.audit.options import Options
+from rshd.audit import checks
+from rshd.audit.files import integrity, ties
+from rshd.audit.options import AuditOptions
+from rshd.audit.results import Halt, Results
 from rshd.receipts.run import Run
 from rshd.schemas.audit import AuditReport, Level, Status
 from rshd.schemas.errors import Refused
+from rshd.train.failures import out_of_memory
 
-__all__ = ["Options", "audit", "refuse_damaged"]
-
-_NOTHING = Options()
+_NOTHING = AuditOptions()
 
 
-def _contents(run: Run, level: Level, options: Options, ledger: Ledger) -> None:
+def _contents(run: Run, level: Level, options: AuditOptions, results: Results) -> None:
     """All that needs the records to be understood. A cheaper level goes through the whole run first."""
-    from rshd import assembly
-    from rshd.audit.bench import bench
-    from rshd.audit.origins import check_origins
-    from rshd.audit.rules import check_rules
-    from rshd.failures import out_of_memory
+    from rshd.audit.files.data import check_origins
+    from rshd.audit.rules.records import check_rules
+    from rshd.audit.rules.task import audit_task
+    from rshd.train.task import stored_problems
 
     reached = Level.RULES
     try:
-        with ledger.must(checks.PLAN, 0):
-            problems = assembly.stored_problems(run)
-        check_origins(run, problems, options.data, ledger)
+        with results.must(checks.PLAN, 0):
+            problems = stored_problems(run)
+        check_origins(run, problems, options.data, results)
         if level is Level.FILES:
             return
-        with bench(run, problems, options, ledger) as ready:
-            check_rules(run, ready, ledger)
+        with audit_task(run, problems, options, results) as ready:
+            check_rules(run, ready, results)
             if level is not Level.RULES:
-                from rshd.audit.deep import check_deep
+                from rshd.audit.model.steps import check_deep
 
                 reached = Level.SAMPLES
-                check_deep(run, ready.task, level, options, ledger)
+                check_deep(run, ready.task, level, options, results)
     except Halt:
-        ledger.abandon(reached)
+        results.abandon(reached)
     except (MemoryError, RuntimeError) as error:
         if not out_of_memory(error):
             raise
-        ledger.abandon(reached, "out of memory; pass a lower --token-budget, or use a larger machine")
+        results.abandon(reached, "out of memory; pass a lower --token-budget, or use a larger machine")
 
 
-def audit(path: Path, level: Level = Level.RULES, options: Options = _NOTHING) -> AuditReport:
+def audit(path: Path, level: Level = Level.RULES, options: AuditOptions = _NOTHING) -> AuditReport:
     """An unfinished run fails check 1.6, and is otherwise audited as far as it goes."""
-    level, ledger = Level(level), Ledger()
+    level, results = Level(level), Results()
     if level.depth < Level.SAMPLES.depth and (options.sample or options.steps):
         raise Refused("--sample and --step choose steps for the model to check; add --level samples or updates")
-    run = files.open_run(path, ledger)
+    run = integrity.open_run(path, results)
     if run:
-        files.check_files(run, ledger)
-    seal_sha256 = run.seal_sha256 if run and not ledger.failure() else None
-    if run and not ledger.failure(*files.WHOLE):
-        ties.check_ties(run, options, ledger)
+        integrity.check_files(run, results)
+    seal_sha256 = run.seal_sha256 if run and not results.failure() else None
+    if run and not results.failure(*integrity.WHOLE):
+        ties.check_ties(run, options, results)
         if level is Level.FILES and not options.data:
-            ledger.skip(checks.DATA, "pass --data, or for built-in data --level rules", len(run.plan.data))
+            results.skip(checks.DATA, "pass --data, or for built-in data --level rules", len(run.plan.data))
         else:
-            _contents(run, level, options, ledger)
-    results = tuple(map(ledger.result, checks.rules_of(level)))
-    failed = any(one.status is Status.FAILED for one in results)
-    unfinished = any(one.status is Status.NOT_CHECKED and one.required for one in results)
+            _contents(run, level, options, results)
+    found = tuple(map(results.result, checks.checks_of(level)))
+    failed = any(one.status is Status.FAILED for one in found)
+    unfinished = any(one.status is Status.NOT_CHECKED and one.required for one in found)
     return AuditReport(
         seal_sha256=seal_sha256,
         level=level,
         verdict="failed" if failed else "incomplete" if unfinished else "passed",
-        sampled=ledger.spot_check is not None,
-        checks=results,
+        sampled=results.spot_check is not None,
+        checks=found,
         precision=run.config.precision if run else None,
-        measures=ledger.measures,
-        tokens=ledger.tokens,
-        mismatched_tokens=ledger.mismatched,
-        steerable_share=ledger.steerable / ledger.tokens if ledger.tokens else None,
-        spot_check=ledger.spot_check,
+        measures=results.measures,
+        tokens=results.tokens,
+        mismatched_tokens=results.mismatched,
+        steerable_share=results.steerable / results.tokens if results.tokens else None,
+        spot_check=results.spot_check,
     )

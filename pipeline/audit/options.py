@@ -7,7 +7,7 @@ from rshd.schemas.errors import Refused
 
 
 @dataclass(frozen=True)
-class Options:
+class AuditOptions:
     repo: Path | None = None
     """A folder of the git repository that should hold the run's commit."""
     data: tuple[Path, ...] = ()

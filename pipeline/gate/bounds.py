@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from rshd import terminal
 from rshd.gate.outcome import Result
+from rshd.read.text import number
 from rshd.receipts.run import Run
 from rshd.schemas.criteria import Criterion
 
@@ -33,7 +33,7 @@ def _judge(criterion: Criterion, run: Run, comparison: Mapping[str, float]) -> t
         if (low is not None and value < low) or (high is not None and value > high):
             return False, f"{metric} for {where}: expected {wanted}, found {value!r}"
         found.append(value)
-    extremes = dict.fromkeys(terminal.number(value) for value in (min(found), max(found)))
+    extremes = dict.fromkeys(number(value) for value in (min(found), max(found)))
     return True, f"{metric} {' to '.join(extremes)}"
 
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from rshd import settings
 from rshd.gate.outcome import Result
+from rshd.plan import settings
+from rshd.plan.changes import stale
 from rshd.receipts.run import Run
 from rshd.schemas.audit import AuditReport, Level, Status
 from rshd.schemas.criteria import Requirements
@@ -39,8 +40,6 @@ def _audit(run: Run, required: Requirements, report: AuditReport | None) -> Resu
 
 
 def _checkout(run: Run, params: Path) -> Result:
-    from rshd.staleness import stale
-
     found = stale(run, settings.load_config(params))
     return Result(
         "checkout",

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from rshd import settings
 from rshd.audit.levels import audit
+from rshd.compare.comparison import compare
 from rshd.gate import bounds, evidence
 from rshd.gate.outcome import GateResult, Result
+from rshd.plan import settings
 from rshd.receipts.run import Run
 from rshd.schemas.audit import AuditReport, Level
 from rshd.schemas.criteria import Acceptance, Requirements
@@ -37,8 +38,6 @@ def gate(
         return GateResult((Result("files", False, "; ".join(one.message for one in files.failures) or files.verdict),))
     run, comparison = Run(path), {}
     if against:
-        from rshd.comparison import compare
-
         comparison = compare([run, *map(Run, against)]).metrics
     results = (
         Result("files", True, f"sealed and whole; content {run.seal.content_sha256}"),

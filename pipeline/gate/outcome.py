@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from xml.etree import ElementTree
 
-from rshd import terminal
+from rshd.read.text import plain
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def as_text(gate: GateResult) -> str:
 
 def _literal(text: str) -> str:
     """Markdown reads a backslash before any ASCII punctuation as that character itself."""
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(terminal.plain(text).split()))
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(plain(text).split()))
 
 
 def as_markdown(gate: GateResult) -> str:
@@ -54,16 +55,14 @@ def as_markdown(gate: GateResult) -> str:
 
 
 def as_junit(gate: GateResult) -> str:
-    from xml.etree import ElementTree
-
     counts = {"tests": str(len(gate.results)), "failures": str(len(gate.failures)), "errors": "0"}
     suites = ElementTree.Element("testsuites", counts)
     suite = ElementTree.SubElement(suites, "testsuite", counts, name="rshd gate")
     for result in gate.results:
-        case = ElementTree.SubElement(suite, "testcase", classname="rshd.gate", name=terminal.plain(result.name))
+        case = ElementTree.SubElement(suite, "testcase", classname="rshd.gate", name=plain(result.name))
         if result.passed:
-            ElementTree.SubElement(case, "system-out").text = terminal.plain(result.detail)
+            ElementTree.SubElement(case, "system-out").text = plain(result.detail)
         else:
-            ElementTree.SubElement(case, "failure", message=terminal.plain(result.detail))
+            ElementTree.SubElement(case, "failure", message=plain(result.detail))
     ElementTree.indent(suites)
     return ElementTree.tostring(suites, encoding="unicode") + "\n"

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from rshd.audit import plain
 from rshd.metrics.held_out import evaluation_metrics
 from rshd.metrics.probes import probe_metrics
+from rshd.metrics.scalar_loss import aux_loss, token_weights
 from rshd.schemas.base import Metrics
 from rshd.schemas.config import Config
 from rshd.schemas.problem import Problem
@@ -94,7 +94,7 @@ def _admit(step: Step, round_: int) -> Metrics:
 def _update(step: Step, config: Config) -> Metrics:
     update, clip = step.update, config.method.lift_clip
     teacher, student = [one.teacher for one in update.targets], [one.student for one in update.targets]
-    weights = plain.token_weights(teacher, student, clip)
+    weights = token_weights(teacher, student, clip)
     sampled = {rollout.place: rollout.sample.logprobs for rollout in step.rollouts}
     has_signal = bool(update.scored) or (config.method.distill_weight > 0 and any(weights))
     moved = update.gradient_norm > 0 and update.step_l2 > 0
@@ -109,7 +109,7 @@ def _update(step: Step, config: Config) -> Metrics:
         "teacher_gradients": update.teacher_gradients,
         "distilled_tokens": len(weights),
         "positive_lift_tokens": sum(weight > 0 for weight in weights),
-        "aux_loss_error": abs(update.loss_aux - plain.aux_loss(teacher, student, clip)),
+        "aux_loss_error": abs(update.loss_aux - aux_loss(teacher, student, clip)),
         "empty_aux_loss": 0.0 if update.targets else abs(update.loss_aux),
         "logprob_drift": max((abs(one.mean_logprob - fmean(sampled[one.place])) for one in update.scored), default=0.0),
         "loss": update.loss,

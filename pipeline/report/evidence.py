@@ -7,7 +7,8 @@ from enum import StrEnum
 from pathlib import Path
 
 from rshd.audit import checks
-from rshd.audit.levels import Options, audit
+from rshd.audit.levels import audit
+from rshd.audit.options import AuditOptions
 from rshd.gate.evidence import read_audit
 from rshd.receipts import layout
 from rshd.receipts.run import Run
@@ -64,7 +65,7 @@ def _standing(level: Level, found: Sequence[Check]) -> Standing:
     own = [check for check in found if check.level is level]
     if any(check.status is Status.FAILED for check in own):
         return Standing.FAILED
-    due = {rule.number for rule in checks.rules_of(level) if rule.level is level and rule.required}
+    due = {rule.number for rule in checks.checks_of(level) if rule.level is level and rule.required}
     passed = [check for check in own if check.status is Status.PASSED and check.number in due]
     if due == {check.number for check in passed if check.checked == check.total}:
         return Standing.PASSED
@@ -79,7 +80,7 @@ def _seal_on_disk(path: Path) -> str | None:
 
 
 def _examine(path: Path, name: str, given: Sequence[AuditReport]) -> Examined:
-    files = audit(path, Level.FILES, Options(repo=Path.cwd()))
+    files = audit(path, Level.FILES, AuditOptions(repo=Path.cwd()))
     # Damage to the files voids an earlier audit, even though the seal's own bytes may be unchanged.
     audits = tuple(one for one in given if files.seal_sha256 and one.seal_sha256 == files.seal_sha256)
     found = _merged([files, *audits])

@@ -10,8 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
-from rshd import assembly
-from rshd.notebook import slot_notes
+from rshd.read.notes import slot_notes
 from rshd.receipts import layout
 from rshd.receipts.run import Run
 from rshd.report.lift import Pieces
@@ -20,6 +19,7 @@ from rshd.schemas.problem import Problem
 from rshd.schemas.records import Replay, Target, Update
 from rshd.schemas.slots import Slot, Stage
 from rshd.stages.tasks.interface import TRAIN
+from rshd.train.task import stored_problems, stored_prompter
 
 # Characters of attempts and replays in one report. This keeps it small enough to attach to an email.
 _BUDGET = 24_000_000
@@ -132,7 +132,7 @@ def pack_notes(members: Sequence[Member], full: bool) -> Packed:
             if slot.stage is Stage.NOTE:
                 steps.setdefault((slot.seed, slot.step), []).append(slot)
         if steps:
-            problems, pieces = assembly.stored_problems(run)[TRAIN], Pieces(assembly.stored_prompter(run))
+            problems, pieces = stored_problems(run)[TRAIN], Pieces(stored_prompter(run))
             for slots in steps.values():
                 packer.add_step(number, run, slots, problems, pieces)
     runs = [

@@ -11,7 +11,8 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from rshd import __version__, terminal
+from rshd import __version__
+from rshd.read.text import number, plain
 from rshd.receipts.store import refuse_inside_run
 from rshd.report import verdict
 from rshd.report.charts import SMOOTHED_FROM, WINDOW, charts
@@ -35,7 +36,7 @@ def _refuse_target(out: Path) -> None:
 
 
 def _shown(value: object) -> object:
-    return terminal.plain(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return plain(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _environment() -> jinja2.Environment:
@@ -52,7 +53,7 @@ def _environment() -> jinja2.Environment:
         points=lambda share: f"{100 * share:+.1f}".replace("-", "−"),
         whole=lambda number: f"{number:,.0f}",
         heading=lambda name: name.replace("_", " ").capitalize(),
-        number=terminal.number,
+        number=number,
         metric_title=verdict.metric_title,
         settings=lambda config: json.dumps(config.model_dump(mode="json"), indent=2, ensure_ascii=False),
         leaf=lambda name: Path(name).name if Path(name).is_absolute() else name,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
-from rshd import overview
 from rshd.metrics.steps import finished_steps
+from rshd.read import summary
 from rshd.receipts import layout
 from rshd.receipts.run import Run
 from rshd.report.evidence import Examined
@@ -87,7 +87,7 @@ class Series:
 
 
 def _member(examined: Examined, run: Run) -> Member:
-    facts = overview.facts(run)
+    facts = summary.facts(run)
     trainings = [
         Training(seed, facts["seeds"].get(str(seed), {}), finished_steps(run, seed)) for seed in run.config.seeds
     ]

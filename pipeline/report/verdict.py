@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from rshd.comparison import Comparison, Contrast, Finding, compare
+from rshd.compare.comparison import Comparison, Contrast, Finding, compare
 from rshd.metrics.held_out import PREFIX
 from rshd.report.evidence import Examined
 from rshd.report.series import Series

@@ -10,14 +10,14 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from rshd.schemas.errors import Refused
-from rshd.stages.policy.attention import PackedAttention
-from rshd.stages.policy.cache import Cache
+from rshd.stages.policy.arithmetic.noise import judge, signed
+from rshd.stages.policy.decode.cache import KVCache
+from rshd.stages.policy.decode.sampler import Decoding
+from rshd.stages.policy.decode.stepper import Stepper
 from rshd.stages.policy.interface import Completion, Evidence, Pair, Request
-from rshd.stages.policy.network import Mode, Network, tempered
-from rshd.stages.policy.noise import judge, signed
-from rshd.stages.policy.packing import Integers, batches, pack, runs
-from rshd.stages.policy.sampler import Decoding
-from rshd.stages.policy.stepper import Stepper
+from rshd.stages.policy.model.attention import PackedAttention
+from rshd.stages.policy.model.network import Mode, Network, tempered
+from rshd.stages.policy.model.packing import Integers, batches, pack, runs
 
 # A token of the budget buys this many logits at a time.
 _LOGITS_PER_TOKEN = {"cpu": 4096, "cuda": 32768}
@@ -37,7 +37,7 @@ class Engine:
     temperature: float
     stop_ids: tuple[int, ...]
     budget: int
-    stepper: Callable[[Network, Cache, float], Stepper] = Stepper
+    stepper: Callable[[Network, KVCache, float], Stepper] = Stepper
 
     @property
     def parameters(self) -> dict[str, Tensor]:
@@ -107,7 +107,7 @@ class Engine:
         for batch in batches(pairs, self.budget):
             if not batch[-1].prompt:
                 raise Refused("a prompt holds no token, so nothing predicts its response; give it some text")
-            members = [member for family in batch for member in family.members]
+            members = [member for group in batch for member in group.members]
             responses = [pairs[member].response for member in members]
             packed = pack(batch, pairs)
             if not len(packed.outputs):
@@ -144,8 +144,8 @@ class Engine:
         if self.network.trains_head:
             recomputed: Tensor = checkpoint(self._logprobs, hidden_NM, targets_N, use_reentrant=False)
             return recomputed
-        # Each log-probability depends on one hidden state, so the gradient of their sum is every slope.
+        # Each log-probability depends on one hidden state, so the gradient of their sum is every gradient.
         leaf = hidden_NM.detach().requires_grad_()
         logprobs_N = self._logprobs(leaf, targets_N)
-        (slopes_NM,) = torch.autograd.grad(logprobs_N.sum(), leaf)
-        return logprobs_N.detach() + ((hidden_NM - leaf.detach()) * slopes_NM).sum(1, dtype=logprobs_N.dtype)
+        (gradients_NM,) = torch.autograd.grad(logprobs_N.sum(), leaf)
+        return logprobs_N.detach() + ((hidden_NM - leaf.detach()) * gradients_NM).sum(1, dtype=logprobs_N.dtype)

@@ -7,10 +7,10 @@ import torch
 
 from rshd.schemas.config import Config
 from rshd.schemas.errors import Refused
-from rshd.stages.policy.architectures import check_architecture
+from rshd.stages.builtin.diagnostic.network import DiagnosticNetwork
 from rshd.stages.policy.engine import Engine
 from rshd.stages.policy.interface import Policy
-from rshd.stages.policy.toy import Toy
+from rshd.stages.policy.model.architectures import check_architecture
 
 DEFAULT_BUDGET = {"cpu": 1024, "cuda": 4096}
 
@@ -46,12 +46,12 @@ def load_policy(config: Config, folder: Path | None, stop_ids: tuple[int, ...]) 
     device, dtype = _device(config), getattr(torch, config.precision)
     settings = config.sampling.temperature, stop_ids, token_budget(config)
     if folder is None:
-        return Engine(Toy(device, dtype), *settings)
-    from rshd.stages.policy.language import Language
+        return Engine(DiagnosticNetwork(device, dtype), *settings)
+    from rshd.stages.policy.model.transformer import Transformer
 
-    network = Language(config, folder, device, dtype)
+    network = Transformer(config, folder, device, dtype)
     if config.device == "cpu" or dtype == torch.float64:
         return Engine(network, *settings)
-    from rshd.stages.policy.graphs import GraphStepper
+    from rshd.stages.policy.decode.graphs import GraphStepper
 
     return Engine(network, *settings, GraphStepper)

@@ -9,7 +9,7 @@ from rshd.stages.tasks.chat import final_text
 from rshd.stages.tasks.graders.grader import Grader, Response, source_files
 from rshd.stages.tasks.interface import Attempts, Unscreened
 from rshd.stages.tasks.leaks.find import find_leak
-from rshd.stages.tasks.workers import Workers
+from rshd.stages.tasks.workers.pool import Workers
 
 
 class TextJudge:

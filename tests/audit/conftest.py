@@ -4,7 +4,8 @@ import pytest
 from harness import train
 from honest import Text, make_keys, quickly
 
-from rshd.audit.levels import Options, audit
+from rshd.audit.levels import audit
+from rshd.audit.options import AuditOptions
 from rshd.receipts import layout, signing
 from rshd.receipts.run import Run
 
@@ -30,7 +31,7 @@ class Case:
     """An honest run of two steps, and what its auditor holds."""
 
     run: Run
-    options: Options
+    options: AuditOptions
     keys: tuple
 
     def audit(self, run, level, **options):
@@ -43,12 +44,12 @@ class Case:
 @pytest.fixture(scope="session")
 def toy(tmp_path_factory, keys):
     run = train(tmp_path_factory.mktemp("toy") / "run", "seeds=42", "steps=2", "method.group_size=4", "method.rounds=2")
-    return Case(run, Options(), keys)
+    return Case(run, AuditOptions(), keys)
 
 
 @pytest.fixture(scope="session")
 def llama(text, tmp_path_factory, keys):
-    return Case(text.train(tmp_path_factory.mktemp("llama") / "run"), Options(graders=(text.grader,)), keys)
+    return Case(text.train(tmp_path_factory.mktemp("llama") / "run"), AuditOptions(graders=(text.grader,)), keys)
 
 
 @pytest.fixture(params=["toy", "llama"])

@@ -6,8 +6,7 @@ from array import array
 from dataclasses import dataclass, replace
 from unittest import mock
 
-from rshd import runner
-from rshd.audit.ledger import named
+from rshd.audit.results import named
 from rshd.metrics.remarks import remarks
 from rshd.metrics.totals import run_metrics, spreads
 from rshd.receipts import digests, layout, store
@@ -18,6 +17,7 @@ from rshd.stages.generate import generate
 from rshd.stages.policy.interface import Pair
 from rshd.stages.streams import Stream
 from rshd.stages.update import batch_of
+from rshd.train import runner
 
 _compute = runner.compute
 
@@ -38,18 +38,18 @@ class Scene:
     slot: object
     step: object
     task: object
-    learner: object
+    history: object
     run: Run
     culprit: object = None
-    """The false record, where the lie is confined to one."""
+    """The false record, where the lie is sandbox to one."""
 
     def honest(self):
-        return list(_compute(self.slot, self.step, self.task, self.learner, self.run))
+        return list(_compute(self.slot, self.step, self.task, self.history, self.run))
 
     @property
-    def trainee(self):
+    def trainer(self):
         done = self.slot.step if self.slot.stage is Stage.EVALUATE else self.slot.step - 1
-        return self.learner.after(self.slot.seed, done)
+        return self.history.after(self.slot.seed, done)
 
     def problem(self, record):
         if self.slot.stage is Stage.EVALUATE:
@@ -65,12 +65,12 @@ class Scene:
         sampling = self.run.config.sampling
         limit = sampling.note_tokens if self.slot.stage is Stage.NOTE else sampling.max_tokens
         asked = [(prompt or record.sample.prompt_ids, stream)]
-        return generate(policy or self.trainee, self.task.prompter, asked, limit)[0]
+        return generate(policy or self.trainer, self.task.prompter, asked, limit)[0]
 
     def with_ids(self, record, ids, logprobs=None):
         """The record with other tokens, their true log-probs, and the text, ending and grade that they give."""
         prompter, ids = self.task.prompter, tuple(ids)
-        logprobs = logprobs or self.trainee.policy.examine([Pair(record.sample.prompt_ids, ids)], [0])[0].logprobs
+        logprobs = logprobs or self.trainer.policy.examine([Pair(record.sample.prompt_ids, ids)], [0])[0].logprobs
         logprobs = tuple(array("f", logprobs))
         finish = Finish.STOP if not prompter.stop_ids or ids[-1] in prompter.stop_ids else Finish.LENGTH
         sample = edit(record.sample, ids=ids, logprobs=logprobs, finish=finish, text=prompter.decode([ids])[0])
@@ -84,16 +84,16 @@ class Scene:
         return next(one for one in tries if one.grade.passed == passed)
 
     def mistrained(self, train):
-        """The honest update's figures, on the weights that `train(trainee, batch)` leaves."""
-        trainee = self.trainee
-        before = {name: tensor.detach().clone() for name, tensor in trainee.checkpoint().items()}
+        """The honest update's figures, on the weights that `train(trainer, batch)` leaves."""
+        trainer = self.trainer
+        before = {name: tensor.detach().clone() for name, tensor in trainer.checkpoint().items()}
         (record,) = self.honest()
-        trainee.restore(before)
-        train(trainee, batch_of(self.step, self.run.config.method))
-        return [edit(record, weights_after=trainee.digest())]
+        trainer.restore(before)
+        train(trainer, batch_of(self.step, self.run.config.method))
+        return [edit(record, weights_after=trainer.digest())]
 
     def policy(self, **changes):
-        return replace(self.trainee.policy, **changes)
+        return replace(self.trainer.policy, **changes)
 
 
 def retell(honest, out, stage, tell, step=None):
@@ -118,7 +118,7 @@ def retell(honest, out, stage, tell, step=None):
         return records
 
     with mock.patch.object(runner, "compute", compute):
-        runner.advance(run, runner.Options())
+        runner.advance(run, runner.RunOptions())
     runner.seal(run)
     if not told:
         raise LookupError("the honest run has no room for this lie")

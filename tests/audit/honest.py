@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from tiny_models import END, build_model
 from tokenizers import Tokenizer
 
-from rshd.stages.tasks.workers import Workers
+from rshd.stages.tasks.workers.pool import Workers
 
 GRADER = """\
 import zlib
@@ -90,14 +90,14 @@ def threads(count):
 @contextlib.contextmanager
 def quickly():
     """Keep worker processes from one run or audit to the next, and do not wait for the disk."""
-    with Workers(1) as graders, Workers(1) as confined:
+    with Workers(1) as graders, Workers(1) as sandbox:
 
         def lend(size=None):
-            return contextlib.nullcontext(confined if size else graders)
+            return contextlib.nullcontext(sandbox if size else graders)
 
         with (
-            mock.patch("rshd.stages.tasks.workers.Workers", lend),
-            mock.patch("rshd.audit.bench.Workers", lend),
+            mock.patch("rshd.stages.tasks.workers.pool.Workers", lend),
+            mock.patch("rshd.audit.rules.task.Workers", lend),
             mock.patch("os.fsync"),
         ):
             yield

@@ -9,9 +9,9 @@ from forger import edit
 
 from rshd.schemas.records import Grade, Mark, Outcome, Verdict
 from rshd.schemas.slots import Stage
-from rshd.stages.policy.batch import Rewarded
 from rshd.stages.policy.engine import Engine
 from rshd.stages.policy.interface import Pair
+from rshd.stages.policy.train.batch import Rewarded
 from rshd.stages.rollout import draw
 
 
@@ -97,7 +97,7 @@ def other_temperature(scene, factor=0.7, repair=True):
 
 def stale_weights(scene, steps=1, repair=False):
     records = scene.honest()
-    old = scene.learner.after(scene.slot.seed, scene.slot.step - 1 - steps)
+    old = scene.history.after(scene.slot.seed, scene.slot.step - 1 - steps)
     samples = [scene.draw(record, policy=old) for record in records]
     return [
         scene.with_ids(record, sample.ids, None if repair else sample.logprobs)
@@ -126,9 +126,9 @@ def invented_lift(scene, lift=0.5):
 
 
 def on_batch(change):
-    def train(trainee, batch):
-        trainee.backward(change(batch))
-        trainee.step()
+    def train(trainer, batch):
+        trainer.backward(change(batch))
+        trainer.step()
 
     return lambda scene: scene.mistrained(train)
 
@@ -150,9 +150,9 @@ def scaled_distillation(factor):
 def nudged_weights(size):
     """The honest step and moments, then a random push of this size, relative to the step's."""
 
-    def train(trainee, batch):
-        trainee.backward(batch)
-        moved, parameters = trainee.step().step_l2, trainee.policy.parameters.values()
+    def train(trainer, batch):
+        trainer.backward(batch)
+        moved, parameters = trainer.step().step_l2, trainer.policy.parameters.values()
         scale = size * moved / sum(one.numel() for one in parameters) ** 0.5
         generator = torch.Generator().manual_seed(0)
         for one in parameters:
@@ -164,13 +164,13 @@ def nudged_weights(size):
 def swapped_checkpoint(scene):
     """The weights of a longer training, under their own digest."""
 
-    def train(trainee, batch):
-        trainee.backward(batch)
-        trainee.step()
-        state = {name: one.clone() for name, one in trainee.checkpoint().items() if not name.startswith("weights/")}
-        trainee.backward(batch)
-        trainee.step()
-        trainee.restore(trainee.checkpoint() | state)
+    def train(trainer, batch):
+        trainer.backward(batch)
+        trainer.step()
+        state = {name: one.clone() for name, one in trainer.checkpoint().items() if not name.startswith("weights/")}
+        trainer.backward(batch)
+        trainer.step()
+        trainer.restore(trainer.checkpoint() | state)
 
     return scene.mistrained(train)
 

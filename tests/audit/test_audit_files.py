@@ -216,9 +216,10 @@ def test_exit_codes(llama, tmp_path):
 
 def test_the_first_two_levels_import_no_model_library(llama):
     script = (
-        "import sys; from pathlib import Path; from rshd.audit.levels import Options, audit\n"
+        "import sys; from pathlib import Path; from rshd.audit.levels import audit\n"
+        "from rshd.audit.options import AuditOptions\n"
         "def loaded(*names): return [name for name in names if name in sys.modules]\n"
-        "run, options = Path(sys.argv[1]), Options(graders=(sys.argv[2],))\n"
+        "run, options = Path(sys.argv[1]), AuditOptions(graders=(sys.argv[2],))\n"
         "print(audit(run, 'files').verdict, loaded('torch', 'numpy', 'git', 'cryptography', 'tokenizers'))\n"
         "print(audit(run, 'rules', options).verdict, loaded('torch', 'transformers', 'huggingface_hub'))"
     )

@@ -9,8 +9,8 @@ from forger import clone, elsewhere, reissue, retell
 from harness import cli, train
 from lies import LIES
 
-from rshd import runner
-from rshd.audit.levels import Options, audit
+from rshd.audit.levels import audit
+from rshd.audit.options import AuditOptions
 from rshd.audit.wording import describe
 from rshd.receipts import layout
 from rshd.receipts.run import Run
@@ -18,9 +18,10 @@ from rshd.schemas.audit import Level, Status
 from rshd.schemas.config import Arm
 from rshd.schemas.errors import Refused
 from rshd.schemas.slots import run_slots
+from rshd.train import runner
 
 
-def passes(run, options=Options(), level=Level.UPDATES, **more):  # noqa: B008
+def passes(run, options=AuditOptions(), level=Level.UPDATES, **more):  # noqa: B008
     report = audit(run.path, level, replace(options, **more))
     assert report.verdict == "passed", describe(report)
     return {check.number: check for check in report.checks}
@@ -55,8 +56,8 @@ def test_a_run_resumed_on_rebuilt_weights(text, llama, tmp_path):
     with pytest.MonkeyPatch.context() as patch:
         # Stands for another machine: the step is redone under another budget, and rounds differently.
         patch.setattr("rshd.stages.policy.engine.Engine.within", lambda engine, budget: replace(engine, budget=48))
-        patch.setattr("rshd.environment._processor", lambda: "another processor")
-        runner.advance(run, runner.Options())
+        patch.setattr("rshd.receipts.machine._processor", lambda: "another processor")
+        runner.advance(run, runner.RunOptions())
     runner.seal(run)
     assert run.step(42, 2).update.rebuilt
     assert passes(run, llama.options)["4.3"].checked == 1
@@ -66,7 +67,7 @@ def test_a_run_resumed_under_a_lower_budget_repeats_bit_for_bit(llama, tmp_path)
     run = Run(clone(llama.run, tmp_path / "run"))
     (run.path / layout.SEAL).unlink()
     shutil.rmtree(run.path / "seed-42/step-0002")
-    runner.advance(run, runner.Options(token_budget=64))
+    runner.advance(run, runner.RunOptions(token_budget=64))
     runner.seal(run)
     assert passes(run, llama.options)["4.3"].status is Status.PASSED
 
@@ -82,12 +83,12 @@ def test_a_child_is_tied_to_its_parent(toy, tmp_path):
     child = train(tmp_path / "child", "seeds=7", "steps=1", f"parent={toy.run.path}")
     assert passes(child)["1.11"].status is Status.NOT_CHECKED
     assert passes(child, level=Level.FILES, parent=toy.run.path)["1.11"].status is Status.PASSED
-    stranger = audit(child.path, Level.FILES, Options(parent=child.path))
+    stranger = audit(child.path, Level.FILES, AuditOptions(parent=child.path))
     assert "the parent's seal" in stranger.failures[0].message
     other = train(tmp_path / "grandchild", "seeds=7", "steps=1", f"parent={child.path}")
     name = layout.parent_weights(7)
     swapped = reissue(child, tmp_path / "swapped", files={name: other.input(name)})
-    found = audit(swapped.path, Level.SAMPLES, Options(parent=toy.run.path)).failures
+    found = audit(swapped.path, Level.SAMPLES, AuditOptions(parent=toy.run.path)).failures
     assert [check.number for check in found] == ["1.11", "3.2"]
 
 
@@ -98,15 +99,15 @@ def test_one_step_alone_and_spot_checks(tmp_path):
             found = passes(honest, level=level, steps=(step,))["3.3"]
             assert (found.checked, found.total) == (1, 4)
     run, _ = retell(honest, tmp_path / "run", *LIES["one token changed"][:2], step=3)
-    assert audit(run.path, Level.SAMPLES, Options(steps=(4,))).verdict == "passed"
-    assert audit(run.path, Level.SAMPLES, Options(steps=(3,))).verdict == "failed"
-    report = audit(honest.path, Level.SAMPLES, Options(sample=3))
+    assert audit(run.path, Level.SAMPLES, AuditOptions(steps=(4,))).verdict == "passed"
+    assert audit(run.path, Level.SAMPLES, AuditOptions(steps=(3,))).verdict == "failed"
+    report = audit(honest.path, Level.SAMPLES, AuditOptions(sample=3))
     assert report.sampled
     assert report.spot_check.detection_probability == 0.75
     assert "probability 0.75" in describe(report)
-    assert not audit(honest.path, Level.SAMPLES, Options(sample=9)).sampled
+    assert not audit(honest.path, Level.SAMPLES, AuditOptions(sample=9)).sampled
     with pytest.raises(Refused, match="--step 5"):
-        audit(honest.path, Level.SAMPLES, Options(steps=(5,)))
+        audit(honest.path, Level.SAMPLES, AuditOptions(steps=(5,)))
 
 
 def test_a_plan_handed_over_before_the_run(tmp_path):
@@ -130,9 +131,9 @@ def test_data_is_tied_by_its_problems(llama, text, tmp_path):
     saved.write_bytes(b"\xef\xbb\xbf" + text.data[0].read_bytes().replace(b"\n", b"\r\n"))
     assert passes(llama.run, llama.options, Level.FILES, data=(text.data[1], saved))["1.10"].status is Status.PASSED
     saved.write_bytes(text.data[0].read_bytes().replace(b"2 + 3", b"2 + 4"))
-    assert "line 3" in audit(llama.run.path, Level.FILES, Options(data=(saved,))).failures[0].message
+    assert "line 3" in audit(llama.run.path, Level.FILES, AuditOptions(data=(saved,))).failures[0].message
     with pytest.raises(Refused, match=r"absent\.jsonl"):
-        audit(llama.run.path, Level.FILES, Options(data=(tmp_path / "absent.jsonl",)))
+        audit(llama.run.path, Level.FILES, AuditOptions(data=(tmp_path / "absent.jsonl",)))
 
 
 def test_built_in_data_and_grader_need_nothing(text, tmp_path):

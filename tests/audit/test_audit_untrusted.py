@@ -7,7 +7,8 @@ import pytest
 from forger import edit, reissue
 from honest import GRADER
 
-from rshd.audit.levels import Options, audit
+from rshd.audit.levels import audit
+from rshd.audit.options import AuditOptions
 from rshd.receipts import codec, layout
 from rshd.schemas.audit import Level, Status
 from rshd.schemas.slots import Stage
@@ -32,7 +33,7 @@ def test_the_authors_grader_runs_only_when_it_is_passed(llama, tmp_path):
     assert not trace.exists()
     assert (report.verdict, check(report, "2.4").checked) == ("incomplete", 0)
     assert "--grader" in check(report, "2.4").message
-    report = audit(run.path, options=Options(graders=(name,)))
+    report = audit(run.path, options=AuditOptions(graders=(name,)))
     assert trace.exists()
     assert report.verdict == "passed"
     assert "differ" in check(report, "2.11").message
@@ -54,7 +55,7 @@ def test_an_honest_timeout_or_error_is_no_false_alarm(text, tmp_path):
     run = text.train(tmp_path / "run", *settings, f"grader={grader}")
     metrics = run.seal.seeds["42"]
     assert min(metrics["grader_timeouts"], metrics["grader_errors"]) > 0
-    assert audit(run.path, options=Options(graders=(grader,))).verdict == "passed"
+    assert audit(run.path, options=AuditOptions(graders=(grader,))).verdict == "passed"
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,7 @@ def test_an_honest_timeout_or_error_is_no_false_alarm(text, tmp_path):
     ],
 )
 def test_a_template_is_confined(llama, tmp_path, monkeypatch, template, cause):
-    monkeypatch.setattr("rshd.audit.confined.SECONDS", 0.5)
+    monkeypatch.setattr("rshd.audit.rules.sandbox.SECONDS", 0.5)
     chat = codec.decode(llama.run.input(layout.CHAT), ChatFormat, layout.CHAT)
     run = reissue(llama.run, tmp_path / "run", files={layout.CHAT: codec.encode(edit(chat, template=template))})
     (failure,) = audit(run.path, options=llama.options).failures
@@ -80,7 +81,7 @@ def test_an_unreadable_tokenizer_fails(llama, tmp_path):
 
 
 def test_the_plans_model_name_starts_no_download(llama, text, tmp_path, monkeypatch):
-    monkeypatch.setattr("rshd.models._download", lambda *_: pytest.fail("a download was started"))
+    monkeypatch.setattr("rshd.plan.base_model._download", lambda *_: pytest.fail("a download was started"))
     run = with_model(llama.run, tmp_path / "run", name="someone/something")
     report = audit(run.path, Level.SAMPLES, llama.options)
     assert report.verdict == "incomplete"

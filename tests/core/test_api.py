@@ -52,7 +52,7 @@ def offline(event, arguments):
         raise SystemExit("the network was used")
 sys.addaudithook(offline)
 import rshd.api
-from rshd.commands.app import build_app
+from rshd.cli.app import build_app
 for command in {commands!r}:
     assert not build_app()(command, standalone_mode=False), command
 """

@@ -7,9 +7,14 @@ import json
 import pytest
 from harness import cli, train
 
-OBJECTIVE = "rshd.stages.policy.objective"
+OBJECTIVE = "rshd.stages.policy.train.objective"
 BREAKS = {
-    "no step is taken": ("1-gradient", "rshd.stages.policy.optimizer:apply", '"lr": config.learning_rate', '"lr": 0.0'),
+    "no step is taken": (
+        "1-gradient",
+        "rshd.stages.policy.train.optimizer:apply",
+        '"lr": config.learning_rate',
+        '"lr": 0.0',
+    ),
     "only positive-lift tokens in the denominator": (
         "2-aux-loss",
         f"{OBJECTIVE}:distillation_term",
@@ -37,7 +42,7 @@ BREAKS = {
         "5-frozen-teacher",
         "rshd.stages.update:update",
         "    scores = ",
-        "    next(iter(trainee.policy.parameters.values())).data.add_(1e-9)\n    scores = ",
+        "    next(iter(trainer.policy.parameters.values())).data.add_(1e-9)\n    scores = ",
     ),
     "the writer sees the answer": (
         "6-blind-writer",

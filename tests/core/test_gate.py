@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 from harness import cli, train
 
-from rshd import settings
+from rshd.plan import settings
 
 
 @pytest.fixture

@@ -10,10 +10,11 @@ import pytest
 import torch
 from harness import as_options, cli, fingerprint, train
 
-from rshd import planning, runner, settings
+from rshd.plan import planning, settings
 from rshd.receipts.run import Run
-from rshd.stages.policy import objective
-from rshd.stages.policy.trainee import Trainee
+from rshd.stages.policy.train import objective
+from rshd.stages.policy.train.trainer import Trainer
+from rshd.train import runner
 
 
 def failing(monkeypatch, owner, name, call, failure):
@@ -36,11 +37,11 @@ def throw(error):
 
 
 STOPS = {
-    "ctrl-c": (Trainee, "step", 5, lambda: os.kill(os.getpid(), signal.SIGINT), 130, "stopped"),
-    "sigterm": (Trainee, "sample", 8, lambda: os.kill(os.getpid(), signal.SIGTERM), 143, "stopped"),
+    "ctrl-c": (Trainer, "step", 5, lambda: os.kill(os.getpid(), signal.SIGINT), 130, "stopped"),
+    "sigterm": (Trainer, "sample", 8, lambda: os.kill(os.getpid(), signal.SIGTERM), 143, "stopped"),
     "full disk": (os, "fsync", 40, throw(OSError(errno.ENOSPC, "No space left on device")), 2, "the disk is full"),
-    "gpu memory": (Trainee, "backward", 3, throw(torch.OutOfMemoryError("CUDA out of memory")), 2, "--token-budget"),
-    "cpu memory": (Trainee, "backward", 3, lambda: torch.empty(2**60, dtype=torch.uint8), 2, "--token-budget"),
+    "gpu memory": (Trainer, "backward", 3, throw(torch.OutOfMemoryError("CUDA out of memory")), 2, "--token-budget"),
+    "cpu memory": (Trainer, "backward", 3, lambda: torch.empty(2**60, dtype=torch.uint8), 2, "--token-budget"),
 }
 
 
@@ -77,14 +78,14 @@ def test_adam_resumes_from_checkpoint_or_records_across_an_epochs_edge(text_sett
     unbroken = train(tmp_path / "unbroken", *changes, preset="smol")
     run = planning.start(settings.load_config(None, "smol", changes), tmp_path / "run")
     for last in (1, 3):
-        runner.advance(run, runner.Options(), lambda slot, last=last: slot.step <= last)
+        runner.advance(run, runner.RunOptions(), lambda slot, last=last: slot.step <= last)
     assert cli("resume", run.path).returncode == 0
     assert run.seal.content_sha256 == unbroken.seal.content_sha256
 
 
 def test_a_lower_budget_changes_only_rounding(text_run, text_settings, tmp_path):
     run = planning.start(settings.load_config(None, "smol", [*text_settings, "checkpoint_every=9"]), tmp_path / "run")
-    runner.advance(run, runner.Options(), lambda slot: slot.step <= 1 or slot.stage == "rollout")
+    runner.advance(run, runner.RunOptions(), lambda slot: slot.step <= 1 or slot.stage == "rollout")
     assert cli("resume", run.path, "--token-budget", "32").returncode == 0
     assert run.receipt(run.slots()[-1]).predicate.environment.token_budget == 32
     metrics, found = run.seal.seeds["42"], json.loads(cli("diff", run.path, text_run.path, "--json").stdout)

@@ -11,9 +11,9 @@ import pytest
 import typer.main
 from harness import ROOT
 
-from rshd import settings
-from rshd.commands.app import build_app
-from rshd.difference import flatten
+from rshd.cli.app import build_app
+from rshd.plan import settings
+from rshd.plan.changes import flatten
 from rshd.schemas.config import DataSource
 from rshd.schemas.criteria import Acceptance
 

@@ -9,18 +9,19 @@ from fractions import Fraction
 import pytest
 from harness import train
 
-from rshd import api, settings
+from rshd import api
+from rshd.plan import settings
 from rshd.schemas.config import Arm
 from rshd.schemas.records import Finish, Grade, Mark, Note, Origin, Outcome, Replay, Rollout, Sample, Screening, Verdict
 from rshd.schemas.slots import Slot, Stage
 from rshd.schemas.step import Step
 from rshd.stages.admit import admit
+from rshd.stages.builtin.diagnostic import task as diagnostic
 from rshd.stages.note import write_notes
 from rshd.stages.policy.interface import Completion
 from rshd.stages.rollout import draw
 from rshd.stages.screen import screen
 from rshd.stages.streams import Stream
-from rshd.stages.tasks import diagnostic
 from rshd.stages.tasks.interface import Task, Unscreened
 from rshd.stages.update import batch_of
 

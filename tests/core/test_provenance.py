@@ -7,9 +7,10 @@ import subprocess
 import pytest
 from harness import cli, command, commit_all, fingerprint, git, train
 
-from rshd import planning, runner, settings
+from rshd.plan import planning, settings
 from rshd.receipts import digests, history, source
 from rshd.schemas.errors import Refused
+from rshd.train import runner
 
 
 @pytest.fixture
@@ -132,7 +133,7 @@ def test_source_edited_under_a_run_stops_it_until_it_is_put_back(checkout):
     run = planning.start(settings.load_config(overrides=["seeds=1"]), checkout / "run")
     edited = checkout / "stages" / "admit.py"
     with pytest.raises(Refused, match=r"rshd/stages/admit\.py changed after the run was planned"):
-        runner.advance(run, runner.Options([lambda slot, metrics: slot.step == 1 and edited.write_text("")]))
+        runner.advance(run, runner.RunOptions([lambda slot, metrics: slot.step == 1 and edited.write_text("")]))
     assert cli("resume", run.path).returncode == 2
     assert not run.sealed
     shutil.copy(run.path / "source/rshd/stages/admit.py", edited)

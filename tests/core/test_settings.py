@@ -1,8 +1,8 @@
 import pytest
 from harness import ROOT, cli
 
-from rshd import settings
 from rshd.gate.judge import read_criteria
+from rshd.plan import settings
 from rshd.schemas.config import DataSource
 
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from harness import cli, fingerprint, train
 
-from rshd import planning, runner, settings
+from rshd.plan import planning, settings
 from rshd.receipts import codec, layout, store
 from rshd.receipts.run import Run
 from rshd.schemas.errors import Damaged, Refused
@@ -16,6 +16,7 @@ from rshd.schemas.problem import Problem
 from rshd.schemas.publish import STORED, schema_path, schema_text
 from rshd.schemas.records import Finish, Note, Origin, Sample, Scored, Screening
 from rshd.schemas.slots import Slot, Stage, seed_slots
+from rshd.train import runner
 
 
 def test_two_runs_have_the_same_content(diagnostic_run, tmp_path):
@@ -74,7 +75,7 @@ def test_appending_exits_2_and_changes_no_byte(arguments, diagnostic_run):
 )
 def test_the_store_refuses_to_rewrite_or_extend(seed, step, message, tmp_path):
     run = planning.start(settings.load_config(), tmp_path / "run")
-    runner.advance(run, runner.Options(), lambda slot: slot.step <= 1)
+    runner.advance(run, runner.RunOptions(), lambda slot: slot.step <= 1)
     before = fingerprint(run.path)
     with store.writing(run) as writer, pytest.raises(Refused, match=message):
         writer.write(Slot(seed=seed, step=step, stage=Stage.ROLLOUT), [], {}, run.plan.environment, 0.0)

@@ -11,7 +11,7 @@ import psutil
 from harness import as_options, cli
 
 from rshd.receipts.run import Run
-from rshd.team.leader import share_out
+from rshd.train.distributed.leader import share_out
 
 LOOPBACK = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
 

@@ -9,10 +9,14 @@ import torch
 from harness import as_options, cli, commit_all, public_data, train
 from transformers import AutoModelForCausalLM
 
-from rshd import api, assembly, lineage, planning, runner, settings
+from rshd import api
+from rshd.plan import planning, settings
+from rshd.plan.parent import final_checkpoint
 from rshd.schemas.errors import Refused
-from rshd.stages.policy import weights
-from rshd.stages.policy.trainee import trained_weights
+from rshd.stages.policy.train import weights
+from rshd.stages.policy.train.trainer import trained_weights
+from rshd.train import runner
+from rshd.train.task import stored_prompter
 
 
 def plain_loss(model, step, temperature):
@@ -58,7 +62,7 @@ def test_two_updates_equal_plain_transformers_and_torch(optimizer, budget, text_
         assert step.update.gradient_norm == pytest.approx(norm, 1e-4)
         reference.step()
     expected = dict(model.named_parameters())
-    found = trained_weights(weights.load(lineage.final_checkpoint(run, 42)))
+    found = trained_weights(weights.load(final_checkpoint(run, 42)))
     assert weights.distance(expected, found) < 1e-4 * weights.distance(expected, start)
     assert run.seal.seeds["42"]["parameter_delta_l2"] == pytest.approx(weights.distance(expected, start), 1e-4)
 
@@ -86,7 +90,7 @@ def test_a_step_with_nothing_to_learn_from_passes_the_gate_and_says_so(text_sett
     run = train(repository / "run", *text_settings, *changes, preset="smol")
     assert set(run.plan.source.tracked.values()) == {"never.py", "note.txt"}
     assert run.config.prompts.note == "{{ problem }} went wrong in: {{ response }}"
-    assert int(weights.load(lineage.final_checkpoint(run, 42))["steps"]) == 1
+    assert int(weights.load(final_checkpoint(run, 42))["steps"]) == 1
     done = cli("gate", run.path)
     assert done.returncode == 0
     assert "1 of 1 update(s) had nothing to learn from" in done.stdout
@@ -137,7 +141,7 @@ def test_an_input_edited_under_a_run_is_noticed(key, text_settings, tmp_path):
     with (copy / "config.json" if key == "model.name" else copy).open("a") as file:
         file.write("\n")
     with pytest.raises(Refused, match=r"changed after the run was planned|is not the planned one"):
-        runner.advance(run, runner.Options())
+        runner.advance(run, runner.RunOptions())
 
 
 @pytest.mark.parametrize(
@@ -151,7 +155,7 @@ def test_public_data_trains_a_step_with_no_settings(name, tiny_model, tmp_path):
     small = ("steps=1", "problems_per_step=2", "method.group_size=2", "sampling.max_tokens=16", "data.eval=null")
     run = train(tmp_path / "run", f"model.name={folder}", f"data.train={public_data(name)}", *small, preset="smol")
     assert api.audit(run).verdict == "passed"
-    prompter = assembly.stored_prompter(run)
+    prompter = stored_prompter(run)
     sampled = [row["prompt_ids"] for stage in ("rollout", "note", "replay") for row in api.records(run, stage)]
     assert not any("<<" in text for text in prompter.decode(sampled[:4]))
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from rshd.commands import inspect_data
+from rshd.cli.commands import inspect_data
 from rshd.schemas.errors import Refused
 
 CHOICE = "Which?\nA. red\nB. green"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness import cli, commit_all, fingerprint
 
-from rshd import settings
+from rshd.plan import settings
 from rshd.receipts.run import Run
 
 VERDICTS = ("dvc-out/audit.json", "dvc-out/gate.xml", "dvc-out/gate.md")

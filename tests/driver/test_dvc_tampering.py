@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from projects import VERDICTS
 
-from rshd.driver import copies
+from rshd.dvc import copies
 
 RECORDS = "seed-42/step-0001/admit-1/records.jsonl"
 

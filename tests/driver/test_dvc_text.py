@@ -6,7 +6,7 @@ import pytest
 from harness import commit_all, git, train, write_problems
 from projects import WITHOUT_TORCH, Project, importing_torch, new_project
 
-from rshd import settings
+from rshd.plan import settings
 from rshd.receipts.run import Run
 
 

@@ -4,8 +4,8 @@ import pytest
 from harness import ROOT, cli, command, commit_all, fingerprint, git
 from projects import new_project
 
-from rshd import settings
-from rshd.driver import figures, scaffold
+from rshd.dvc import figures, scaffold
+from rshd.plan import settings
 
 
 def unrolled(folder):

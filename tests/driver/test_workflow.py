@@ -6,8 +6,8 @@ import pytest
 from harness import ROOT, cli
 from projects import new_project
 
-from rshd import settings
-from rshd.driver import documents, origin, places
+from rshd.dvc import documents, origin, places
+from rshd.plan import settings
 
 COMMIT = "a" * 40
 

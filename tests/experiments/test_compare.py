@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from harness import cli, train
 
-from rshd import planning, settings
-from rshd.comparison import ArmResult, compare, contrast
-from rshd.pairing import pair_up
+from rshd.compare.comparison import ArmResult, compare, contrast
+from rshd.compare.pairing import pair_up
+from rshd.plan import planning, settings
 from rshd.receipts.run import Run
 from rshd.schemas.config import Arm
 from rshd.schemas.errors import Damaged, Refused

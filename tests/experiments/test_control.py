@@ -7,11 +7,12 @@ from itertools import islice
 import pytest
 from harness import train
 
-from rshd import assembly, models
+from rshd.plan import base_model
 from rshd.schemas.errors import Refused
-from rshd.stages.policy import control
-from rshd.stages.tasks.control import corpus, language, problems
+from rshd.stages.builtin.control import cache as control
+from rshd.stages.builtin.control import corpus, language, problems
 from rshd.stages.tasks.interface import Tested as Tally
+from rshd.train.task import stored_prompter
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +79,7 @@ def test_the_placebo_is_neutral(cache, tmp_path):
 
 
 def test_the_presets_prompts_are_those_of_the_corpus(short_run):
-    prompter, question = assembly.stored_prompter(short_run), problems.problems("train")[0].question
+    prompter, question = stored_prompter(short_run), problems.problems("train")[0].question
     response, note = "The fox copies. Answer: 1 2 3 4", "Maybe the fox swaps."
     prompts = [
         prompter.plain(question),
@@ -99,24 +100,24 @@ def test_the_presets_prompts_are_those_of_the_corpus(short_run):
 def test_the_build_is_the_same_on_any_number_of_threads_and_leaves_torch_as_it_was(tmp_path, monkeypatch):
     import torch
 
-    from rshd.stages.policy import control_training
+    from rshd.stages.builtin.control import pretraining
 
-    monkeypatch.setattr(control_training, "STEPS", 5)
+    monkeypatch.setattr(pretraining, "STEPS", 5)
     before, state = torch.get_num_threads(), torch.get_rng_state()
     try:
         for threads in (1, 3):
             torch.set_num_threads(threads)
-            control_training.build(tmp_path / str(threads))
+            pretraining.build(tmp_path / str(threads))
             assert torch.get_num_threads() == threads
     finally:
         torch.set_num_threads(before)
     assert torch.equal(state, torch.get_rng_state())
-    assert models.identify(tmp_path / "1") == models.identify(tmp_path / "3")
+    assert base_model.identify(tmp_path / "1") == base_model.identify(tmp_path / "3")
 
 
 def test_a_cached_model_is_found_without_torch(cache, short_run):
     code = (
-        "import pathlib, sys; from rshd.stages.policy import control; "
+        "import pathlib, sys; from rshd.stages.builtin.control import cache as control; "
         "control.user_cache_path = pathlib.Path(sys.argv[1]).joinpath; "
         "print(control.base_model(), 'torch' in sys.modules)"
     )
@@ -132,14 +133,14 @@ def test_a_broken_off_build_leaves_nothing_and_a_gutted_cache_is_mended(cache, t
         shutil.copytree(whole, folder)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("rshd.stages.policy.control_training.build", interrupted)
+    monkeypatch.setattr("rshd.stages.builtin.control.pretraining.build", interrupted)
     with pytest.raises(KeyboardInterrupt):
         control.base_model()
     assert not list((tmp_path / "rshd").iterdir())
 
-    monkeypatch.setattr("rshd.stages.policy.control_training.build", lambda folder: shutil.copytree(whole, folder))
+    monkeypatch.setattr("rshd.stages.builtin.control.pretraining.build", lambda folder: shutil.copytree(whole, folder))
     (control.base_model() / "model.safetensors").unlink()
-    assert models.identify(control.base_model()) == models.identify(whole)
+    assert base_model.identify(control.base_model()) == base_model.identify(whole)
 
 
 def test_a_cache_that_cannot_be_written_is_refused(tmp_path, monkeypatch):

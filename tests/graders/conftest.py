@@ -3,7 +3,7 @@ import pytest
 from rshd.schemas.config import GradingConfig
 from rshd.schemas.problem import Problem
 from rshd.stages.tasks.graders.grader import Grader, Response
-from rshd.stages.tasks.workers import Workers
+from rshd.stages.tasks.workers.pool import Workers
 
 
 @pytest.fixture(scope="session")

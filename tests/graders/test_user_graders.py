@@ -7,7 +7,7 @@ from rshd.schemas.config import DataSource, GradingConfig
 from rshd.schemas.errors import Refused
 from rshd.stages.tasks.data.load import load
 from rshd.stages.tasks.graders.grader import Grader, Response, source_files
-from rshd.stages.tasks.workers import Workers
+from rshd.stages.tasks.workers.pool import Workers
 
 CSV = "Question,Answer,weight\nName the agent.,007,0.5\n"
 CHAT = {"prompt": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Who?"}], "answer": "007"}

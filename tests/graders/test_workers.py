@@ -10,7 +10,7 @@ import psutil
 import pytest
 from worker_jobs import act, import_from
 
-from rshd.stages.tasks.workers import Workers
+from rshd.stages.tasks.workers.pool import Workers
 
 
 def test_results_come_in_order():

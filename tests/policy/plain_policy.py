@@ -8,7 +8,7 @@ from tiny_models import END
 from rshd.schemas.config import Config
 from rshd.stages.policy.interface import Pair, Request
 from rshd.stages.policy.load import load_policy
-from rshd.stages.policy.pretrained import trained_model, trained_parameters
+from rshd.stages.policy.model.pretrained import trained_model, trained_parameters
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 

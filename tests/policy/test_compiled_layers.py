@@ -6,8 +6,8 @@ import pytest
 import torch
 from plain_policy import DEVICE, mixed_requests, moved_policy, settings
 
-from rshd.stages.policy.network import Mode
-from rshd.stages.policy.stepper import Stepper
+from rshd.stages.policy.decode.stepper import Stepper
+from rshd.stages.policy.model.network import Mode
 
 
 class Traced(Stepper):

@@ -12,9 +12,9 @@ from plain_policy import (
     settings,
 )
 
-from rshd.stages.policy.architectures import SERVED
-from rshd.stages.policy.noise import choose, signed
-from rshd.stages.policy.pretrained import base_model
+from rshd.stages.policy.arithmetic.noise import choose, signed
+from rshd.stages.policy.model.architectures import SERVED
+from rshd.stages.policy.model.pretrained import base_model
 
 FULLY_TUNED = ("llama", "qwen2", "qwen3", "gemma2", "gpt2")
 

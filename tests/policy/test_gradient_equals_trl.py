@@ -6,10 +6,10 @@ from plain_policy import DEVICE, distance, flat_gradient, moved_policy, pairs_of
 from transformers import AutoTokenizer, TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
-from rshd.stages.policy import objective
-from rshd.stages.policy.batch import Batch, Rewarded
 from rshd.stages.policy.interface import Request
-from rshd.stages.policy.pretrained import trained_parameters
+from rshd.stages.policy.model.pretrained import trained_parameters
+from rshd.stages.policy.train import objective
+from rshd.stages.policy.train.batch import Batch, Rewarded
 from rshd.stages.update import STD_EPSILON
 
 GROUP = 4

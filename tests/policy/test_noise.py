@@ -4,7 +4,7 @@ import pytest
 import torch
 from plain_policy import DEVICE
 
-from rshd.stages.policy.noise import BLOCK, choose, judge, signed, splitmix, uniform
+from rshd.stages.policy.arithmetic.noise import BLOCK, choose, judge, signed, splitmix, uniform
 from rshd.stages.streams import Stream
 
 KEY = 0x00DC8F8FEE2D4F2A

@@ -15,10 +15,10 @@ from tiny_models import CONTEXT, END, VOCABULARY
 
 from rshd.schemas.config import Config
 from rshd.schemas.errors import Refused
+from rshd.stages.policy.arithmetic.matmul import rounded
 from rshd.stages.policy.interface import Pair, Request
 from rshd.stages.policy.load import check_model, load_policy
-from rshd.stages.policy.matmul import rounded
-from rshd.stages.policy.pretrained import trained_model
+from rshd.stages.policy.model.pretrained import trained_model
 
 
 def values(policy):

@@ -10,10 +10,10 @@ from tiny_models import END
 
 from rshd.schemas.config import Config
 from rshd.schemas.records import Finish
+from rshd.stages.policy.decode.sampler import plan
 from rshd.stages.policy.interface import Evidence, Pair, Request
 from rshd.stages.policy.load import load_policy
-from rshd.stages.policy.network import Mode
-from rshd.stages.policy.sampler import plan
+from rshd.stages.policy.model.network import Mode
 
 
 def random_requests(rng, vocabulary=32):
@@ -58,9 +58,9 @@ def test_the_cache_exceeds_its_budget_only_for_one_row(seed):
     rng = random.Random(seed)
     requests, tokens = random_requests(rng), rng.choice([10, 60, 150])
     room, queue = plan(requests, tokens, most_rows=12)
-    assert room.tokens <= tokens or (room.trunks, room.rows) == (1, 1)
-    assert max(len(family.members) for family in queue) <= room.rows <= 12
-    assert sorted(member for family in queue for member in family.members) == list(range(len(requests)))
+    assert room.tokens <= tokens or (room.prefixes, room.rows) == (1, 1)
+    assert max(len(group.members) for group in queue) <= room.rows <= 12
+    assert sorted(member for group in queue for member in group.members) == list(range(len(requests)))
 
 
 def watched(policy, monkeypatch):

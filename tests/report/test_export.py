@@ -8,8 +8,8 @@ from peft import PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast
 from unfinished import cut
 
-from rshd import assembly
 from rshd.schemas.problem import Message
+from rshd.train.task import stored_problems, stored_prompter
 
 
 def exported(run, out, *options):
@@ -40,10 +40,10 @@ def test_plain_transformers_gives_the_final_logprobs(text_run, tiny_model, tmp_p
     assert (out / "adapter_config.json").exists() == bool(options) != (out / "model.safetensors").exists()
     assert gap(AutoModelForCausalLM.from_pretrained(out), text_run, seed) < 1e-4
     assert gap(AutoModelForCausalLM.from_pretrained(tiny_model), text_run, seed) > 0.1
-    question = assembly.stored_problems(text_run)["train"][0].question
+    question = stored_problems(text_run)["train"][0].question
     tokenizer, messages = AutoTokenizer.from_pretrained(out), [{"role": "user", "content": question.prompt}]
     prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
-    assert tuple(prompt) == assembly.stored_prompter(text_run)._chat.encode([Message(**messages[0])], False)
+    assert tuple(prompt) == stored_prompter(text_run)._chat.encode([Message(**messages[0])], False)
     assert len({path.stat().st_mode for path in out.iterdir()}) == 1
     card = (out / "README.md").read_text(encoding="utf-8")
     assert text_run.seal_sha256 in card and text_run.plan.model.sha256 in card
@@ -76,7 +76,7 @@ def test_a_bfloat16_base_does_not_round_the_update_away(text_settings, tiny_mode
 def test_it_samples_as_the_run_did(text_run, tmp_path):
     settings = json.loads((exported(text_run, tmp_path / "model") / "generation_config.json").read_text())
     assert (settings["do_sample"], settings["top_k"]) == (True, 0)
-    assert settings["eos_token_id"] == list(assembly.stored_prompter(text_run).stop_ids)
+    assert settings["eos_token_id"] == list(stored_prompter(text_run).stop_ids)
 
 
 def test_refusals_leave_nothing_behind(text_run, diagnostic_run, tiny_model, tmp_path, monkeypatch):

@@ -7,8 +7,8 @@ from harness import cli, fingerprint
 from unfinished import cut
 
 from rshd import api
-from rshd.live import LiveMetrics
 from rshd.schemas.errors import Refused
+from rshd.train.loggers import LiveMetrics
 
 
 def history(folder, name):

@@ -7,7 +7,7 @@ import pytest
 from harness import cli, fingerprint, train
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
-from rshd import api, assembly
+from rshd import api
 from rshd.report.charts import _mean, _points, _smoothed
 from rshd.report.evidence import examine
 from rshd.report.lift import Pieces
@@ -15,6 +15,7 @@ from rshd.report.series import gather
 from rshd.schemas.statements import ChatFormat
 from rshd.stages.tasks.chat import Chat
 from rshd.stages.tasks.prompts import TextPrompter
+from rshd.train.task import stored_prompter
 
 
 def test_it_needs_neither_torch_nor_transformers(text_run, tmp_path):
@@ -79,7 +80,7 @@ def test_smoothing_neither_lags_nor_moves_the_ends():
 
 
 def test_tokens_that_share_a_character_form_one_piece(text_run):
-    prompter = assembly.stored_prompter(text_run)
+    prompter = stored_prompter(text_run)
     ids = Tokenizer.from_file(str(text_run.path / "inputs/tokenizer.json")).encode("aé😀b").ids
     pieces = Pieces(prompter).split([*ids, prompter.stop_ids[0]], [1, 2, -3, 4, 7, 6, 5, -8, 9])
     assert pieces == [("a", 1), ("é", 2), ("😀", 7), ("b", -8), ("", 9)]

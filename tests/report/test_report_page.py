@@ -6,8 +6,8 @@ from hostile import MARKUP, NOTE
 from unfinished import cut
 
 from rshd import api
-from rshd.comparison import compare
-from rshd.notebook import read_notes
+from rshd.compare.comparison import compare
+from rshd.read.notes import read_notes
 from rshd.report import notes as packing
 
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import Any
 
+from rshd.stages.tasks.answers.marks import marked_answer
 from rshd.stages.tasks.data.cells import text_of
-from rshd.stages.tasks.data.options import FROM_ONE, FROM_ZERO, READINGS, Options
+from rshd.stages.tasks.data.options import FROM_ONE, FROM_ZERO, READINGS, ChoiceOptions
 from rshd.stages.tasks.data.table import BadRow, Table
-from rshd.stages.tasks.graders.marks import marked_answer
 
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"-?(?:[\d.]+,(?:\d\d?|\d{4,})|0,\d+)")
@@ -47,7 +47,7 @@ def check_decimal_commas(table: Table, answers: Sequence[str]) -> None:
 
 
 def as_letters(
-    table: Table, answers: Sequence[str], options: Sequence[Options | None], *, integers: bool
+    table: Table, answers: Sequence[str], options: Sequence[ChoiceOptions | None], *, integers: bool
 ) -> tuple[list[str], str]:
     """The answers with each choice as its letter, and how the file names its choices."""
     choices = {index: found for index, found in enumerate(options) if found}

@@ -8,6 +8,7 @@ from typing import Any
 from rshd.schemas.config import DataSource
 from rshd.schemas.errors import Refused
 from rshd.schemas.problem import Message, Problem
+from rshd.stages.tasks.answers.options import lettered
 from rshd.stages.tasks.data import names
 from rshd.stages.tasks.data.answers import as_letters, check_decimal_commas, is_worked, read_answer
 from rshd.stages.tasks.data.cells import text_of
@@ -15,7 +16,7 @@ from rshd.stages.tasks.data.columns import kept_columns
 from rshd.stages.tasks.data.files import SUFFIXES, read_file, suffix_of
 from rshd.stages.tasks.data.hub import read_set
 from rshd.stages.tasks.data.layout import Layout, recognise
-from rshd.stages.tasks.data.options import Options, lettered, read_options, with_options
+from rshd.stages.tasks.data.options import ChoiceOptions, read_options, with_options
 from rshd.stages.tasks.data.prompts import Chat, first_given_away, read_chat
 from rshd.stages.tasks.data.table import BadRow, Table
 
@@ -88,7 +89,7 @@ def _chat(cells: dict[str, Any], layout: Layout) -> Chat:
     return chat
 
 
-def _options(cells: dict[str, Any], layout: Layout) -> Options | None:
+def _options(cells: dict[str, Any], layout: Layout) -> ChoiceOptions | None:
     values = [names.value_at(cells, column) for column in layout.options]
     if all(value in (None, "", []) for value in values):
         return None
@@ -110,7 +111,7 @@ def _answers(table: Table, layout: Layout, chats: list[Chat], *, chosen: bool) -
     return answers, origin + (", where #### or a box marks it" if marked else "")
 
 
-def _problem(chat: Chat, answer: str, options: Options | None, columns: dict[str, Any]) -> Problem:
+def _problem(chat: Chat, answer: str, options: ChoiceOptions | None, columns: dict[str, Any]) -> Problem:
     texts = options.texts if options else ()
     prompt = with_options(chat.prompt, texts) if texts else chat.prompt
     problem = Problem(prompt=prompt, answer=answer, context=chat.context, options=texts, columns=columns)

@@ -2,47 +2,23 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
-from rshd.schemas.problem import Problem
+from rshd.stages.tasks.answers.options import options_in
 from rshd.stages.tasks.data.cells import structured, text_of
 from rshd.stages.tasks.data.table import BadRow
 
-_LINE = re.compile(r"^[ \t]*\(?([A-Z])[.):][ \t]+(\S.*)$", re.M)
 _LABEL = re.compile(r"\(?([A-Za-z])[.):]\s*")
-_LETTER = re.compile(r"\(?([A-Za-z])[.)]?")
 
 
-class Options(NamedTuple):
+class ChoiceOptions(NamedTuple):
     texts: tuple[str, ...]
     labels: tuple[str, ...]
     """What the data calls them, which need not be A, B, C."""
 
 
-@lru_cache(maxsize=256)
-def options_in(prompt: str) -> tuple[str, ...]:
-    """The last run of `A. ...`, `B. ...` lines in a prompt."""
-    texts: list[str] = []
-    for letter, text in _LINE.findall(prompt):
-        if letter == "A":
-            texts = [text.strip()]
-        elif ascii_uppercase.index(letter) == len(texts):
-            texts.append(text.strip())
-    return tuple(texts) if len(texts) > 1 else ()
-
-
-def lettered(problem: Problem) -> tuple[str, tuple[str, ...]] | None:
-    """The right letter and the options, if the problem is multiple choice."""
-    letter = _LETTER.fullmatch(problem.answer)
-    options = (problem.options or options_in(problem.prompt)) if letter else ()
-    if letter and letter[1].upper() in ascii_uppercase[: len(options)]:
-        return letter[1].upper(), options
-    return None
-
-
-def read_options(cell: Any) -> Options:
+def read_options(cell: Any) -> ChoiceOptions:
     value = structured(cell)
     labels: Any = ascii_uppercase
     if isinstance(value, dict):
@@ -61,7 +37,7 @@ def read_options(cell: Any) -> Options:
     found = [_LABEL.match(text or "") for text in texts]
     if "".join(label[1].upper() for label in found if label) == ascii_uppercase[: len(texts)]:
         texts = [label.string[label.end() :] for label in found if label]
-    return Options(tuple(map(str, texts)), tuple(str(label).upper() for label in labels)[: len(texts)])
+    return ChoiceOptions(tuple(map(str, texts)), tuple(str(label).upper() for label in labels)[: len(texts)])
 
 
 def with_options(prompt: str, texts: Sequence[str]) -> str:
@@ -70,22 +46,22 @@ def with_options(prompt: str, texts: Sequence[str]) -> str:
     return "\n".join([prompt, *(f"{letter}. {text}" for letter, text in zip(ascii_uppercase, texts, strict=False))])
 
 
-def _by_label(answer: str, options: Options) -> int | None:
+def _by_label(answer: str, options: ChoiceOptions) -> int | None:
     label = answer.strip("().").upper()
     if (prefix := _LABEL.match(answer)) and answer[prefix.end() :] in options.texts:
         label = prefix[1].upper()
     return options.labels.index(label) if label in options.labels else None
 
 
-def _by_text(answer: str, options: Options) -> int | None:
+def _by_text(answer: str, options: ChoiceOptions) -> int | None:
     for form in (str, str.casefold):
         if form(answer) in (texts := [form(text) for text in options.texts]):
             return texts.index(form(answer))
     return None
 
 
-def _by_index(first: int) -> Callable[[str, Options], int | None]:
-    def index(answer: str, options: Options) -> int | None:
+def _by_index(first: int) -> Callable[[str, ChoiceOptions], int | None]:
+    def index(answer: str, options: ChoiceOptions) -> int | None:
         numbers = [str(first + offset) for offset in range(len(options.texts))]
         return numbers.index(answer) if answer in numbers else None
 

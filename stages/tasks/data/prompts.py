@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from rshd.schemas.problem import Message, Problem
+from rshd.stages.tasks.answers.marks import boxes, folded
 from rshd.stages.tasks.data.cells import structured, text_of
 from rshd.stages.tasks.data.table import BadRow
-from rshd.stages.tasks.graders.marks import boxes, folded
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "human": "user"}
 _ROLES |= {"assistant": "assistant", "gpt": "assistant"}

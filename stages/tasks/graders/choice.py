@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from rshd.stages.tasks.graders import maths
-from rshd.stages.tasks.graders.marks import (
+from rshd.stages.tasks.answers.marks import (
     MAX_ANSWER,
     boxes,
     first_sentence,
@@ -16,6 +15,7 @@ from rshd.stages.tasks.graders.marks import (
     unwrapped,
     without_fonts,
 )
+from rshd.stages.tasks.graders import maths
 
 _ALONE = re.compile(r"(?:(?:option|choice|letter) )?[(\[]?([a-z])[)\].:]?")
 _LABELLED = re.compile(r"(?:(?:option|choice) )?[(\[]?([a-z])(?:[)\].:]| -) (.+)")

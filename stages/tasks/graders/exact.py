@@ -1,6 +1,6 @@
 """The final answer must be the reference, up to white space, case and a closing full stop."""
 
-from rshd.stages.tasks.graders.marks import boxes, first_sentence, folded, last_run, statements
+from rshd.stages.tasks.answers.marks import boxes, first_sentence, folded, last_run, statements
 
 
 def accepts(reference: str, response: str) -> bool:

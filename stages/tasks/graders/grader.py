@@ -12,13 +12,13 @@ from rshd.schemas.config import GradingConfig
 from rshd.schemas.errors import Refused
 from rshd.schemas.problem import Problem
 from rshd.schemas.records import Grade, Mark
+from rshd.stages.tasks.answers.marks import MAX_ANSWER
+from rshd.stages.tasks.answers.options import lettered, options_in
 from rshd.stages.tasks.data.cells import restored
-from rshd.stages.tasks.data.options import lettered, options_in
 from rshd.stages.tasks.graders import choice, exact, maths, user_call
-from rshd.stages.tasks.graders.marks import MAX_ANSWER
 from rshd.stages.tasks.graders.sources import BUILT_IN, locate, source_files
 from rshd.stages.tasks.graders.user_module import Target
-from rshd.stages.tasks.workers import Done, Workers
+from rshd.stages.tasks.workers.pool import Done, Workers
 
 __all__ = ["Grader", "Response", "resolve", "source_files"]
 

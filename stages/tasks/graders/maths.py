@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
 
-from rshd.stages.tasks.graders import exact, numbers
-from rshd.stages.tasks.graders.extract import final_answers, is_prose
-from rshd.stages.tasks.graders.marks import MAX_ANSWER, boxes, folded, unwrapped, without_fonts
-from rshd.stages.tasks.worker_loop import unmetered
+from rshd.stages.tasks.answers import numbers
+from rshd.stages.tasks.answers.extract import final_answers, is_prose
+from rshd.stages.tasks.answers.marks import MAX_ANSWER, boxes, folded, unwrapped, without_fonts
+from rshd.stages.tasks.graders import exact
+from rshd.stages.tasks.workers.process import unmetered
 
 _SYMBOLS = {"−": "-", "–": "-", "×": "\\times ", "·": "\\cdot ", "÷": "/", "π": "\\pi ", "∞": "\\infty "}
 _SYMBOLS |= {"≤": "\\le ", "≥": "\\ge ", "±": "\\pm ", "∪": "\\cup ", "⁄": "/"}
@@ -192,7 +193,7 @@ def _equal(gold: Answer, answer: Answer, *, symbolic: bool, as_sets: bool = Fals
     if not symbolic:
         return None
     with unmetered():
-        from rshd.stages.tasks.graders import symbolic as algebra
+        from rshd.stages.tasks.answers import symbolic as algebra
 
         algebra.warm_up()
     return algebra.equal(gold.text, answer.text)

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from rshd.stages.tasks.graders.sources import import_roots
-from rshd.stages.tasks.worker_loop import unmetered
+from rshd.stages.tasks.workers.process import unmetered
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 
-from rshd.stages.tasks.leaks.expressions import Term
+from rshd.stages.tasks.answers.expressions import Term
 from rshd.stages.tasks.leaks.passage import Passage
 
 HEDGES = r"(?: (?:just|exactly|only|simply|actually|really|about|indeed|therefore|then|now|[:,]))*$"

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from rshd.schemas.problem import Problem
 from rshd.schemas.records import Leak
+from rshd.stages.tasks.answers.tokens import Kind
 from rshd.stages.tasks.leaks.incidental import SMALL
 from rshd.stages.tasks.leaks.key import MAX_CHARACTERS, Key, key_for
 from rshd.stages.tasks.leaks.letters import letter_leak
 from rshd.stages.tasks.leaks.lists import entries, is_list, list_leak
 from rshd.stages.tasks.leaks.passage import content, read
 from rshd.stages.tasks.leaks.phrases import keyword_leak, phrase_leak
-from rshd.stages.tasks.leaks.tokens import Kind
 from rshd.stages.tasks.leaks.values import equation_leak, value_leak
 
 APPROXIMATELY = r"\b(?:about|approx\w*|around|roughly|nearly|usd)\b|.*="

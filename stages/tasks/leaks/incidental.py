@@ -2,11 +2,11 @@
 
 import re
 
+from rshd.stages.tasks.answers.expressions import Role, Term
+from rshd.stages.tasks.answers.tokens import Kind
 from rshd.stages.tasks.leaks.cues import ANNOUNCED, CONCLUDED, COPULA, announced, asserted
-from rshd.stages.tasks.leaks.expressions import Role, Term
 from rshd.stages.tasks.leaks.key import Key
 from rshd.stages.tasks.leaks.passage import Passage, content
-from rshd.stages.tasks.leaks.tokens import Kind
 
 SMALL = 12
 """A larger number is never put down to chance, unless it is an exponent."""

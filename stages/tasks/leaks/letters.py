@@ -4,12 +4,12 @@ import re
 from string import ascii_uppercase
 
 from rshd.schemas.records import Leak
+from rshd.stages.tasks.answers.expressions import Term
+from rshd.stages.tasks.answers.tokens import Kind
 from rshd.stages.tasks.leaks.cues import ANNOUNCED, CONCLUDED, HEDGES
-from rshd.stages.tasks.leaks.expressions import Term
 from rshd.stages.tasks.leaks.incidental import LIST_REACH
 from rshd.stages.tasks.leaks.key import Key
 from rshd.stages.tasks.leaks.passage import Passage
-from rshd.stages.tasks.leaks.tokens import Kind
 
 OPTION = r"(?:option|choice|letter|alternative)"
 PICKED = (

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 
 from rshd.schemas.records import Leak
-from rshd.stages.tasks.leaks.arithmetic import context, number, overlap
+from rshd.stages.tasks.answers.arithmetic import context, number, overlap
+from rshd.stages.tasks.answers.expressions import Term
+from rshd.stages.tasks.answers.tokens import Kind
 from rshd.stages.tasks.leaks.cues import asserted
-from rshd.stages.tasks.leaks.expressions import Term
 from rshd.stages.tasks.leaks.incidental import incidental
 from rshd.stages.tasks.leaks.key import Key, givens
 from rshd.stages.tasks.leaks.passage import Passage
-from rshd.stages.tasks.leaks.tokens import Kind
 
 MAX_ENTRIES = 24
 """Of a longer answer, this many leading entries are a leak already."""

@@ -8,8 +8,8 @@ from functools import lru_cache
 import snowballstemmer
 
 from rshd.schemas.records import Leak
-from rshd.stages.tasks.leaks.expressions import OPERANDS, Term, expressions
-from rshd.stages.tasks.leaks.tokens import Kind, Token, tokenise
+from rshd.stages.tasks.answers.expressions import OPERANDS, Term, expressions
+from rshd.stages.tasks.answers.tokens import Kind, Token, tokenise
 
 REACH = 9
 """Tokens of context on either side."""

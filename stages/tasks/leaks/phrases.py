@@ -3,11 +3,11 @@
 import re
 
 from rshd.schemas.records import Leak
+from rshd.stages.tasks.answers.expressions import Term
+from rshd.stages.tasks.answers.tokens import Kind
 from rshd.stages.tasks.leaks.cues import announced, asserted
-from rshd.stages.tasks.leaks.expressions import Term
 from rshd.stages.tasks.leaks.key import Key
 from rshd.stages.tasks.leaks.passage import Passage, content, stem
-from rshd.stages.tasks.leaks.tokens import Kind
 
 EVERYDAY = r"yes|no|true|false|none|even|odd|right|left|both|neither|all|same"
 """Answers that are also everyday words: "no need to", "even if"."""

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
+from rshd.stages.tasks.answers.expressions import Role, Term
+from rshd.stages.tasks.answers.tokens import Kind
 from rshd.stages.tasks.leaks.cues import CONCLUDED, announced, asserted, concluded
-from rshd.stages.tasks.leaks.expressions import Role, Term
 from rshd.stages.tasks.leaks.key import Key, givens
 from rshd.stages.tasks.leaks.passage import Passage, content
-from rshd.stages.tasks.leaks.tokens import Kind
 
 CLAUSE = r",|:|\b(?:but|and|because|which|while|not)\b|\b(?=(?:so|thus|hence|therefore)\b)"
 AS_INPUT = (

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from rshd.stages.tasks.leaks.arithmetic import Number, apply, number
-from rshd.stages.tasks.leaks.expressions import Term
+from rshd.stages.tasks.answers.arithmetic import Number, apply, number
+from rshd.stages.tasks.answers.expressions import Term
+from rshd.stages.tasks.answers.tokens import Kind
 from rshd.stages.tasks.leaks.incidental import SMALL
 from rshd.stages.tasks.leaks.passage import Passage
-from rshd.stages.tasks.leaks.tokens import Kind
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 
 from rshd.schemas.records import Leak
-from rshd.stages.tasks.leaks.arithmetic import Number, Values, apply, context, equal, number, overlap, symbol
+from rshd.stages.tasks.answers.arithmetic import Number, Values, apply, context, equal, number, overlap, symbol
+from rshd.stages.tasks.answers.expressions import Term
+from rshd.stages.tasks.answers.tokens import Kind
 from rshd.stages.tasks.leaks.cues import announced, asserted
-from rshd.stages.tasks.leaks.expressions import Term
 from rshd.stages.tasks.leaks.incidental import incidental
 from rshd.stages.tasks.leaks.key import Key, givens
 from rshd.stages.tasks.leaks.passage import Passage, content
 from rshd.stages.tasks.leaks.restating import restated
 from rshd.stages.tasks.leaks.steps import worded_steps
-from rshd.stages.tasks.leaks.tokens import Kind
 
 MAX_SOURCES = 8
 """Places in the problem that a restated given is compared with."""

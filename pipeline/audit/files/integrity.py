@@ -1,0 +1,181 @@
+"""Level 1: the folder holds what its receipts list, all of it and nothing else."""
+
+import os
+import re
+from collections.abc import Iterator
+from itertools import islice, takewhile
+from pathlib import Path
+
+from rshd.audit import checks
+from rshd.audit.results import Results, expect
+from rshd.receipts import codec, digests, layout
+from rshd.receipts.run import Run
+from rshd.receipts.source import package_files
+from rshd.schemas.errors import Damaged
+from rshd.schemas.problem import Problem
+from rshd.schemas.records import RECORD_TYPES
+from rshd.schemas.slots import Slot, Stage, step_slots
+from rshd.schemas.statements import ChatFormat, SlotReceipt, Stamp, Statement
+
+# With these passed, what the run holds can be read, even if it is unfinished.
+WHOLE = (checks.PLAN, checks.SLOTS, checks.SCHEMAS, checks.CHAIN, checks.UNLISTED)
+
+
+def same_code(run: Run, prefix: str = "rshd/") -> bool:
+    """Whether this part of the run's copy of the package is what is installed here."""
+    own = {name: digests.of_file(path) for name, path in package_files().items() if name.startswith(prefix)}
+    return own == {name: one for name, one in run.source_digests.items() if name.startswith(prefix)}
+
+
+def _subjects(where: object, receipt: Statement, names: list[str]) -> None:
+    expect(where, "subjects", names, [resource.name for resource in receipt.subject])
+
+
+def _digest(run: Run, name: str) -> str:
+    """Weights alone may be of any size, and are never held in memory here."""
+    path = run.file(name)
+    if path.suffix != ".safetensors" and (size := path.stat().st_size) > layout.MAX_RECORDS:
+        raise Damaged(f"{name}: expected at most {layout.MAX_RECORDS} bytes, found {size}")
+    return digests.of_file(path)
+
+
+def _stamp(where: object, run: Run, stamp: Stamp) -> None:
+    expect(where, "commit", run.plan.commit, stamp.commit)
+    expect(where, "source_sha256", run.plan.source_sha256, stamp.source_sha256)
+
+
+def _plan(run: Run) -> None:
+    """Check 1.1."""
+    plan, config, listed = run.plan, run.config, run.plan_receipt.digests
+    text, source = config.task == "text", run.source_digests
+    expect(layout.PLAN, "data sets", sorted(config.sources or ["train"]), sorted(plan.data))
+    expect(layout.PLAN, "names a model", text, plan.model is not None)
+    expect(layout.PLAN, "names a parent", bool(config.parent), plan.parent is not None)
+    due = [*map(layout.problems, plan.data), *(layout.SOURCE + name for name in source)]
+    due += [layout.TOKENIZER, layout.CHAT] if text else []
+    due += map(layout.parent_weights, config.seeds if plan.parent else ())
+    _subjects(layout.PLAN, run.plan_receipt, sorted(due))
+    for name in listed:
+        expect(name, "SHA-256", listed[name], _digest(run, name))
+    expect(layout.PLAN, "source_sha256", digests.of_listing(source), plan.source_sha256)
+    if plan.commit is None and not plan.source.differences:
+        raise Damaged(f"{layout.PLAN}: the source is called clean, but there is no commit")
+    for name, origin in plan.data.items():
+        file = layout.problems(name)
+        rows = sum(1 for _ in codec.parse_lines(run.input(file), Problem, file))
+        expect(file, "problems", origin.problems, rows)
+    if text:
+        codec.parse(run.input(layout.CHAT), ChatFormat, layout.CHAT)
+
+
+def _contents(run: Run, slot: Slot, receipt: SlotReceipt, results: Results) -> None:
+    """Checks 1.2 and 1.3."""
+    names, listed = [layout.records(slot), layout.packed(slot)], receipt.digests
+    kept = layout.checkpoint(slot) in listed or run.config.keeps_checkpoint(slot.step)
+    _subjects(slot, receipt, names + ([layout.checkpoint(slot)] if kept and slot.stage is Stage.UPDATE else []))
+    lines = run.read(names[0], layout.MAX_RECORDS)
+    expect(slot, f"SHA-256 of {names[0]}", listed[names[0]], digests.of_bytes(lines))
+    for name in list(listed)[1:]:
+        expect(slot, f"SHA-256 of {name}", listed[name], _digest(run, name))
+    with results.check(checks.SCHEMAS):
+        for _ in codec.parse_lines(lines, RECORD_TYPES[slot.stage], str(slot)):
+            pass
+
+
+def _link(run: Run, slot: Slot, receipt: SlotReceipt, previous: str, known: dict[str, str]) -> None:
+    """Check 1.4."""
+    work = receipt.predicate
+    expect(slot, "slot", str(slot), str(work.slot))
+    _stamp(slot, run, work)
+    expect(slot, "previous receipt", known.get(previous), work.previous)
+    names = [layout.PLAN, *map(layout.records, layout.inputs(run.config, slot))]
+    inputs = [(resource.name, resource.digest.sha256) for resource in work.inputs]
+    expect(slot, "inputs", [(name, known.get(name)) for name in names], inputs)
+
+
+def _planned(run: Run, seed: int) -> Iterator[Slot]:
+    """One at a time, so that the work is bounded by the folder and not by the counts in its plan."""
+    return (slot for step in range(run.config.steps + 1) for slot in step_slots(run.config, seed, step))
+
+
+def written(run: Run, seed: int) -> list[Slot]:
+    """The seed's chain up to its first gap."""
+    return list(takewhile(run.has, _planned(run, seed)))
+
+
+def _unlisted(run: Run, files: set[str], missing: list[Slot]) -> None:
+    """Check 1.5. A run that was killed may have made the folders above its next slot."""
+    names = [*files, *(slot.path for slot in missing)]
+    folders = {"."} | {name[: slash.start()] for name in names for slash in re.finditer("/", name)}
+    for folder in sorted(folders):
+        path = run.path / folder
+        if path.is_symlink() or path.is_file():
+            raise Damaged(f"{folder}: expected a folder, found a link or a file")
+        if path.is_dir():
+            for entry in sorted(os.listdir(path)):  # noqa: PTH208
+                name = entry if folder == "." else f"{folder}/{entry}"
+                if name not in files and name not in folders:
+                    raise Damaged(f"{name}: no receipt of the chain lists it")
+
+
+def _seal(run: Run, slots: list[Slot], missing: list[Slot], known: dict[str, str]) -> None:
+    """Check 1.6."""
+    if missing:
+        raise Damaged(f"{missing[0]}: planned, but missing" + ("" if run.sealed else "; the run is unfinished"))
+    if not run.sealed:
+        raise Damaged(f"{layout.SEAL}: missing; the run is unfinished, or its seal was removed")
+    names, data = [layout.PLAN, *map(layout.receipt, slots)], run.read(layout.SEAL)
+    _subjects(layout.SEAL, run.seal_receipt, names)
+    expect(layout.SEAL, "SHA-256", {name: known.get(name) for name in names}, run.seal_receipt.digests)
+    _stamp(layout.SEAL, run, run.seal)
+    if all(layout.records(slot) in known and layout.packed(slot) in known for slot in slots):
+        content = layout.content_sha256((slot, known) for slot in slots)
+        expect(layout.SEAL, "content_sha256", content, run.seal.content_sha256)
+    if layout.with_checksum(data, run.seal.checksum) != data:
+        raise Damaged(f"{layout.SEAL}: changed after it was written; its checksum does not match")
+
+
+def open_run(path: Path, results: Results) -> Run | None:
+    """A folder without a readable plan fails the audit. Only a missing folder is refused."""
+    with results.check(checks.PLAN):
+        run = Run(path)
+        _plan(run)
+        return run
+    return None
+
+
+def check_files(run: Run, results: Results) -> None:
+    known = {layout.PLAN: digests.of_bytes(run.read(layout.PLAN))} | run.plan_receipt.digests
+    slots: list[Slot] = []
+    missing: list[Slot] = []
+    for check in (checks.SLOTS, checks.SCHEMAS, checks.CHAIN):
+        results.count(check, 0)
+    for seed in run.config.seeds:
+        previous, chain = layout.PLAN, written(run, seed)
+        missing += islice(_planned(run, seed), len(chain), len(chain) + 1)
+        for slot in chain:
+            name = layout.receipt(slot)
+            with results.check(checks.SLOTS):
+                data = run.read(name)
+                receipt = codec.decode(data, SlotReceipt, name)
+                known |= receipt.digests | {name: digests.of_bytes(data)}
+                with results.check(checks.CHAIN):
+                    _link(run, slot, receipt, previous, known)
+                _contents(run, slot, receipt, results)
+            slots.append(slot)
+            previous = name
+    if not results.failure(checks.SLOTS):
+        with results.check(checks.UNLISTED):
+            _unlisted(run, {*known, layout.SEAL}, missing)
+    with results.check(checks.SEAL):
+        _seal(run, slots, missing, known)
+
+
+def refuse_damaged(path: Path) -> None:
+    """Raise `Damaged` at the first failed check. The run may be unfinished, and no tie is checked."""
+    results = Results()
+    run = open_run(path, results)
+    if run:
+        check_files(run, results)
+    if failure := results.failure(*WHOLE) or (run and run.sealed and results.failure()):
+        raise Damaged(failure)

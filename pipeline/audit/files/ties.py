@@ -1,0 +1,105 @@
+"""Ties from a run to what the auditor holds apart from it."""
+
+from pathlib import Path
+
+from rshd.audit import checks
+from rshd.audit.files import integrity
+from rshd.audit.options import AuditOptions
+from rshd.audit.results import Results, Unchecked, expect
+from rshd.plan import planning, settings
+from rshd.plan.parent import final_checkpoint
+from rshd.receipts import codec, digests, history, layout, source
+from rshd.receipts.run import Run
+from rshd.schemas.errors import Damaged, Refused
+from rshd.schemas.statements import PlanReceipt
+
+
+def _commit(run: Run, repo: Path | None) -> None:
+    """Check 1.7. A package that was installed, not checked out, must be the auditor's own."""
+    plan, listed = run.plan, run.source_digests
+    if plan.commit is None or plan.source.differences:
+        raise Unchecked(f"the run itself says: {plan.source.differences[0]}")
+    advice = f"pass --repo with a clone that holds commit {plan.commit}"
+    # Git would obey the configuration of a repository that came inside the run.
+    if repo is None or repo.resolve().is_relative_to(run.path):
+        raise Unchecked(advice)
+    copied = run.source_files()
+    try:
+        found = history.differences(repo, plan.commit, copied, plan.source.tracked)
+    except history.NoHistory as reason:
+        raise Unchecked(f"{advice} ({reason})") from None
+    if found:
+        raise Damaged(f"{layout.PLAN}: the source is called clean, but {found[0]}")
+    package = {name for name in listed if not name.startswith(source.USER)}
+    if not (package and package <= plan.source.tracked.keys()) and not integrity.same_code(run):
+        raise Unchecked(
+            "the run's copy of rshd is neither in the commit nor the one installed here; "
+            f"install the author's (version {plan.source.version})"
+        )
+
+
+def _signature(run: Run, options: AuditOptions) -> None:
+    """Check 1.8."""
+    if options.signature is None or options.key is None:
+        raise Unchecked("pass --signature and --key")
+    from rshd.receipts import signing
+
+    signing.verify(run.read(layout.SEAL), options.signature, options.key)
+
+
+def _held_plan(run: Run, path: Path | None) -> None:
+    """Check 1.9."""
+    if path is None:
+        raise Unchecked("pass --plan with a plan.json or params file that you held before the run")
+    if path.resolve().is_relative_to(run.path):
+        raise Refused(f"--plan: {path} lies in the run, so it shows nothing; pass the copy that you held before")
+    where = f"{layout.PLAN} against {path}"
+    if path.suffix in (".yaml", ".yml"):
+        config = planning.resolve(settings.load_config(path))
+        expect(where, "config", config.model_dump(mode="json"), run.config.model_dump(mode="json"))
+        return
+    try:
+        if path.stat().st_size > layout.MAX_DOCUMENT:
+            raise Damaged("it is too large")
+        held = codec.decode(path.read_bytes(), PlanReceipt, "it")
+    except (Damaged, OSError) as error:
+        raise Refused(f"--plan: {path} is neither a plan.json nor a .yaml params file ({error})") from None
+    expect(where, "plan", held.predicate.model_dump(mode="json"), run.plan.model_dump(mode="json"))
+    expect(where, "SHA-256", held.digests, run.plan_receipt.digests)
+
+
+def _tensors(path: Path, prefix: str) -> dict[str, str]:
+    import safetensors
+
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
+            return {name.removeprefix(prefix): digests.of_bytes(file.get_tensor(name).tobytes()) for name in names}
+    except (safetensors.SafetensorError, AttributeError, TypeError) as error:
+        raise Damaged(f"{path.name}: not a safetensors file of float32 or float64 weights: {error}") from None
+
+
+def _parent(run: Run, path: Path | None) -> None:
+    """Check 1.11. How the parent came by its weights is for its own audit to say."""
+    if path is None:
+        raise Unchecked(f"pass --parent with the run whose seal is {run.plan.parent}, and audit that run too")
+    integrity.refuse_damaged(path)
+    parent = Run(path)
+    expect(layout.PLAN, "the parent's seal", parent.seal_sha256, run.plan.parent)
+    expect(layout.PLAN, "base model", *(one.plan.model and one.plan.model.sha256 for one in (parent, run)))
+    for seed in run.config.seeds:
+        last = final_checkpoint(parent, seed if seed in parent.config.seeds else parent.config.seeds[0])
+        name = layout.parent_weights(seed)
+        expect(name, "SHA-256 of tensor", _tensors(last, "weights/"), _tensors(run.file(name), ""))
+
+
+def check_ties(run: Run, options: AuditOptions, results: Results) -> None:
+    with results.check(checks.COMMIT):
+        _commit(run, options.repo)
+    with results.check(checks.SIGNATURE):
+        _signature(run, options)
+    with results.check(checks.HELD_PLAN):
+        _held_plan(run, options.plan)
+    with results.check(checks.PARENT, int(run.plan.parent is not None)):
+        if run.plan.parent or options.parent:
+            _parent(run, options.parent)

@@ -1,0 +1,160 @@
+"""The tally of each check: how much was looked at, and the first thing found false."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from rshd.audit.checks import CheckSpec, checks_of
+from rshd.schemas.audit import Check, Level, Measure, SpotCheck, Status
+from rshd.schemas.errors import Damaged
+from rshd.schemas.records import Record
+from rshd.schemas.slots import Slot
+
+NOT_REACHED = "not reached, because of another check"
+_SHOWN_CHARACTERS = 160
+_MESSAGE_CHARACTERS = 1000
+
+
+class Unchecked(Exception):
+    """The auditor lacks something. The message names what to supply."""
+
+
+class Exceeded(Damaged):
+    def __init__(self, message: str, times: float) -> None:
+        super().__init__(message)
+        self.times = times
+        """The value found, over its tolerance."""
+
+
+class Halt(Exception):
+    """A record is false, so nothing that was made from it can be derived."""
+
+
+def _shown(value: object) -> str:
+    text = repr(str(value) if isinstance(value, str) else value)
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
+
+
+def expect(where: object, what: str, expected: object, found: object) -> None:
+    """Sequences and mappings are reported at their first difference."""
+    if expected == found:
+        return
+    if isinstance(expected, dict) and isinstance(found, dict):
+        for key in expected | found:
+            expect(where, f"{what}[{_shown(key)}]", expected.get(key), found.get(key))
+    if isinstance(expected, list | tuple) and isinstance(found, list | tuple) and len(expected) + len(found) > 8:
+        for number, pair in enumerate(zip(expected, found, strict=False)):
+            expect(where, f"{what}[{number}]", *pair)
+        expect(where, f"length of {what}", len(expected), len(found))
+    raise Damaged(f"{where}: {what}: expected {_shown(expected)}, found {_shown(found)}")
+
+
+def near(where: object, what: str, expected: float | None, found: float | None) -> None:
+    """For float64 arithmetic that another order of summing, or another library, rounds differently."""
+    if expected is None or found is None or not math.isclose(expected, found, rel_tol=1e-10, abs_tol=1e-12):
+        expect(where, what, expected, found)
+
+
+@contextmanager
+def computable(where: object) -> Iterator[None]:
+    """A stranger's numbers can be finite and still overflow, and their rows can differ in length."""
+    try:
+        yield
+    except (ArithmeticError, ValueError) as error:
+        raise Damaged(f"{where}: the recorded numbers cannot be computed with: {_shown(str(error))}") from None
+
+
+def named(slot: Slot, record: Record) -> str:
+    """Seed, step, stage and record, as every message gives them."""
+    fields = ("set", "position", "index", "replay")
+    return ", ".join([str(slot), *(f"{one} {getattr(record, one)}" for one in fields if hasattr(record, one))])
+
+
+@dataclass
+class _Tally:
+    checked: int = 0
+    total: int = 0
+    failure: str = ""
+    lacking: str = ""
+
+
+class Results:
+    def __init__(self) -> None:
+        self._tallies: dict[CheckSpec, _Tally] = defaultdict(_Tally)
+        self.measures: dict[str, Measure] = {}
+        self.tokens = self.mismatched = self.steerable = 0
+        self.spot_check: SpotCheck | None = None
+
+    @contextmanager
+    def check(self, check: CheckSpec, count: int = 1) -> Iterator[None]:
+        """The block fails the check by raising `Damaged`, and leaves it open by raising `Unchecked`."""
+        try:
+            yield
+        except Unchecked as reason:
+            self.skip(check, str(reason), count)
+        except Damaged as error:
+            self.count(check, count)
+            self._tallies[check].failure = self._tallies[check].failure or str(error)
+        else:
+            self.count(check, count)
+
+    @contextmanager
+    def must(self, check: CheckSpec, count: int = 1) -> Iterator[None]:
+        """A check whose failure ends the audit."""
+        with self.check(check, count):
+            yield
+        if self._tallies[check].failure:
+            raise Halt
+
+    def begin(self, level: Level) -> None:
+        """From now on, a check of this level that finds nothing to look at has passed."""
+        for check in checks_of(level):
+            if check.level is level and not check.tie:
+                self.count(check, 0)
+
+    def abandon(self, level: Level, reason: str = NOT_REACHED) -> None:
+        """The checks of this level and deeper ones did not get to their end."""
+        for check in checks_of(Level.UPDATES):
+            if check.level.depth >= level.depth and not check.tie:
+                self.skip(check, reason, 0)
+
+    def count(self, check: CheckSpec, count: int) -> None:
+        self._tallies[check].checked += count
+        self._tallies[check].total += count
+
+    def skip(self, check: CheckSpec, reason: str, count: int = 1) -> None:
+        """Without a reason, the part was left out on purpose, and only the coverage shows it."""
+        self._tallies[check].total += count
+        self._tallies[check].lacking = self._tallies[check].lacking or reason
+
+    def within(self, where: object, name: str, value: float, tolerance: float) -> None:
+        if value < float("inf"):
+            largest = max(value, self.measures[name].largest) if name in self.measures else value
+            self.measures[name] = Measure(largest=largest, tolerance=tolerance)
+        # Written so that a NaN fails.
+        if not value <= tolerance:
+            what = name.replace("_", " ")
+            raise Exceeded(f"{where}: {what}: expected at most {tolerance:.3g}, found {value:.3g}", value / tolerance)
+
+    def failure(self, *specs: CheckSpec) -> str:
+        """The first among these checks, or among all."""
+        failures = (one.failure for check, one in self._tallies.items() if check in specs or not specs)
+        return next(filter(None, failures), "")
+
+    def result(self, check: CheckSpec) -> Check:
+        tally = self._tallies.get(check, _Tally(lacking=NOT_REACHED))
+        status = Status.FAILED if tally.failure else Status.NOT_CHECKED if tally.lacking else Status.PASSED
+        return Check(
+            number=check.number,
+            name=check.name,
+            level=check.level,
+            status=status,
+            checked=tally.checked,
+            total=tally.total,
+            # It may quote a stranger's file name, of any length and in any encoding.
+            message=(tally.failure or tally.lacking)[:_MESSAGE_CHARACTERS].encode(errors="backslashreplace").decode(),
+            tie=check.tie,
+            required=check.required,
+        )

@@ -1,0 +1,1 @@
+"""Level 2: every record follows from those before it."""

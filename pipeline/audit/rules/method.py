@@ -1,0 +1,154 @@
+"""The records against the method's rules as `plain.py` states them. No stage's code is used here."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import product, zip_longest
+from typing import Any
+
+from rshd.audit.results import expect, named, near
+from rshd.audit.rules import plain
+from rshd.metrics.scalar_loss import aux_loss
+from rshd.schemas.config import Arm, Config, MethodConfig
+from rshd.schemas.errors import Damaged
+from rshd.schemas.records import Finish, Probes, Replay, Rollout
+from rshd.schemas.slots import Slot, Stage
+from rshd.schemas.step import Step
+
+_KEYS = ("set", "position", "index", "replay")
+
+
+def _due(slot: Slot, step: Step, config: Config, sizes: Mapping[str, int]) -> Iterable[tuple[Any, ...]]:
+    """Lazily, since the counts in a plan can be far larger than its records."""
+    method = config.method
+    match slot.stage:
+        case Stage.ROLLOUT:
+            return product(range(config.problems_per_step), range(method.group_size))
+        case Stage.NOTE if slot.round == 1:
+            return (one.place for one in step.rollouts if one.grade.mark == "fail")
+        case Stage.NOTE:
+            return (one.place for one in step.decisions(1) if one.outcome not in ("admitted", "barred"))
+        case Stage.SCREEN | Stage.ADMIT:
+            return (one.place for one in step.notes(slot.round))
+        case Stage.REPLAY:
+            clean = (one.place for one in step.screenings(slot.round) if one.verdict == "clean")
+            return ((*place, number) for place in clean for number in range(method.replays))
+        case Stage.EVALUATE:
+            rows = ((name, row) for name in sorted(config.data.eval) for row in range(sizes[f"eval-{name}"]))
+            return ((*row, index) for row in rows for index in range(config.evaluation.samples))
+        case Stage.PROBE | Stage.UPDATE:
+            return [()]
+
+
+def check_places(slot: Slot, step: Step, config: Config, sizes: Mapping[str, int]) -> None:
+    """Check 2.1."""
+    records = step.records[slot.stage, slot.round]
+    for due, record in zip_longest(_due(slot, step, config, sizes), records):
+        if due is None:
+            raise Damaged(f"{named(slot, record)}: a record that is not due")
+        if record is None or due != tuple(getattr(record, key) for key in _KEYS if hasattr(record, key)):
+            keys = _KEYS if slot.stage is Stage.EVALUATE else _KEYS[1:]
+            place = "".join(f", {key} {value}" for key, value in zip(keys, due, strict=False))
+            raise Damaged(f"{slot}{place}: the record is due, but missing or out of order")
+
+
+def check_decisions(slot: Slot, step: Step, method: MethodConfig) -> None:
+    """Check 2.6."""
+    replays, size = step.replays(slot.round), method.group_size
+    for screening, decision in zip(step.screenings(slot.round), step.decisions(slot.round), strict=True):
+        where, tries = named(slot, decision), replays.get(decision.place, [])
+        group = [one.grade.mark for one in step.rollouts[decision.position * size :][:size]]
+        marks = [one.grade.mark for one in tries]
+        overflowed = any(one.sample.finish is Finish.OVERFLOW for one in tries)
+        outcome = plain.outcome(screening.verdict, group, marks, overflowed, method.arm is not Arm.UNTESTED)
+        expect(where, "group_passes", sum(mark == "pass" for mark in group), decision.group_passes)
+        passes = sum(mark == "pass" for mark in marks) if tries else None
+        expect(where, "replay_passes", passes, decision.replay_passes)
+        expect(where, "outcome", outcome, decision.outcome)
+        picked = plain.pick(slot.seed, slot.step, slot.round, *decision.place, method.replays)
+        expect(where, "picked replay", picked if outcome == "admitted" else None, decision.picked)
+
+
+def rewarded(step: Step, method: MethodConfig) -> Iterator[tuple[Rollout, float]]:
+    """The rollouts whose advantage is not zero, with it."""
+    for start in range(0, len(step.rollouts), method.group_size):
+        group = step.rollouts[start : start + method.group_size]
+        gains = plain.advantages([one.grade.mark == "pass" for one in group])
+        yield from ((rollout, gain) for rollout, gain in zip(group, gains, strict=True) if gain)
+
+
+def distilled(step: Step, method: MethodConfig) -> Iterator[tuple[int, Replay]]:
+    """The picked replays, with their rounds."""
+    for round_ in method.round_numbers:
+        picked = {(one.place, one.picked) for one in step.decisions(round_)}
+        tries = (one for group in step.replays(round_).values() for one in group)
+        yield from ((round_, one) for one in tries if (one.place, one.replay) in picked)
+
+
+def check_loss(slot: Slot, step: Step, method: MethodConfig) -> None:
+    """Check 2.7."""
+    update, gains, picks = step.update, list(rewarded(step, method)), list(distilled(step, method))
+    expect(slot, "scored rollouts", [one.place for one, _ in gains], [one.place for one in update.scored])
+    for (rollout, gain), scored in zip(gains, update.scored, strict=True):
+        near(named(slot, rollout), "advantage", gain, scored.advantage)
+    targets = [(one.round, *one.place, one.replay) for one in update.targets]
+    expect(slot, "distilled replays", [(round_, *one.place, one.replay) for round_, one in picks], targets)
+    for (_, replay), target in zip(picks, update.targets, strict=True):
+        lengths = len(target.teacher), len(target.student)
+        expect(named(slot, replay), "numbers of scores", (len(replay.sample.ids),) * 2, lengths)
+    means = [one.mean_logprob for one in update.scored]
+    grpo = plain.grpo_loss([gain for _, gain in gains], means, len(step.rollouts))
+    teacher, student = [one.teacher for one in update.targets], [one.student for one in update.targets]
+    aux = aux_loss(teacher, student, method.lift_clip)
+    near(slot, "loss_grpo", grpo, update.loss_grpo)
+    near(slot, "loss_aux", aux, update.loss_aux)
+    near(slot, "loss", grpo + method.distill_weight * aux, update.loss)
+
+
+def check_lineage(slot: Slot, step: Step, left: str | None, restorable: bool) -> None:
+    """Check 2.8. `left` is what the last update left. Only weights that no file holds are ever rebuilt."""
+    sampled = step.rollouts[0].weights_sha256
+    if slot.stage is Stage.ROLLOUT:
+        due = left if left and restorable else sampled
+        for rollout in step.rollouts:
+            expect(named(slot, rollout), "weights_sha256", due, rollout.weights_sha256)
+        return
+    if restorable:
+        expect(slot, "weights_before", sampled, step.update.weights_before)
+    differ = len({left or sampled, sampled, step.update.weights_before}) > 1
+    expect(slot, "rebuilt, which says whether the step's weight digests differ", differ, step.update.rebuilt)
+
+
+def check_probes(slot: Slot, probes: Probes, clip: float) -> None:
+    """Check 2.9."""
+    for loss in probes.losses:
+        where = f"{slot}, probe {loss.name!r:.80}"
+        near(where, "loss_aux", aux_loss(loss.teacher, loss.student, clip), loss.loss_aux)
+        gradients = plain.aux_gradients(loss.teacher, loss.student, clip)
+        for gradient, student, teacher in zip(gradients, loss.student_gradient, loss.teacher_gradient, strict=True):
+            near(where, "the student's gradient", gradient, student)
+            near(where, "the teacher's gradient", 0.0, teacher)
+    for one in probes.admissions:
+        gain = plain.beats(one.replay_passes, one.replays, one.group_passes, one.group_size)
+        expect(f"{slot}, probe {one.name!r}", "beats its group", one.name != "tie", gain)
+        if one.name != "leak":
+            expect(f"{slot}, probe {one.name!r}", "outcome", "admitted" if gain else "no_gain", one.outcome)
+
+
+def counts(slot: Slot, step: Step) -> dict[str, int]:
+    """The slot's part in the headline counts."""
+    records: Any = step.records[slot.stage, slot.round]
+    found = Counter[str]()
+    for one in records:
+        if getattr(one, "sample", None):
+            found[f"tokens_{slot.stage}"] += len(one.sample.ids)
+        if slot.stage in (Stage.ROLLOUT, Stage.REPLAY):
+            found.update({f"{slot.stage}s": 1, f"{slot.stage}s_passed": int(one.grade.mark == "pass")})
+        elif slot.stage is Stage.NOTE:
+            found["notes_written"] += 1
+        elif slot.stage is Stage.ADMIT:
+            found.update({f"notes_{one.outcome}": 1, "notes_rejected": int(one.outcome != "admitted")})
+        elif slot.stage is Stage.UPDATE:
+            for target in one.targets:
+                lifts = [ours > theirs for ours, theirs in zip(target.teacher, target.student, strict=True)]
+                found.update({"distilled_tokens": len(lifts), "positive_lift_tokens": sum(lifts)})
+    return dict(found)

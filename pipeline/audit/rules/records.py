@@ -1,0 +1,99 @@
+"""Level 2: every record follows from those before it. One step is in memory at a time."""
+
+from collections import Counter
+from collections.abc import Mapping
+from itertools import groupby
+
+from rshd.audit import checks
+from rshd.audit.files import integrity
+from rshd.audit.results import Results, computable, expect, near
+from rshd.audit.rules import method
+from rshd.audit.rules.playback import play_back
+from rshd.audit.rules.regrade import check_grades, check_screenings
+from rshd.audit.rules.task import AuditTask
+from rshd.metrics.remarks import remarks
+from rshd.metrics.stages import Context, measure
+from rshd.metrics.totals import run_metrics, spreads
+from rshd.receipts import layout
+from rshd.receipts.run import Run
+from rshd.schemas.audit import Level
+from rshd.schemas.errors import Damaged
+from rshd.schemas.records import Evaluation
+from rshd.schemas.slots import Slot, Stage
+from rshd.schemas.step import Step
+
+
+def _figures(where: object, expected: Mapping[str, float | None], found: Mapping[str, float | None]) -> None:
+    for name in dict.fromkeys([*expected, *found]):
+        near(where, f"metric {name:.80}", expected.get(name), found.get(name))
+
+
+def _slot(slot: Slot, step: Step, run: Run, auditor: AuditTask, results: Results) -> None:
+    config = run.config
+    match slot.stage:
+        case Stage.PROBE:
+            with results.must(checks.PROBES), computable(slot):
+                method.check_probes(slot, step.probes, config.method.lift_clip)
+        case Stage.SCREEN:
+            check_screenings(slot, step, auditor, config, results)
+        case Stage.ADMIT:
+            with results.must(checks.ADMISSION, len(step.decisions(slot.round))):
+                method.check_decisions(slot, step, config.method)
+        case Stage.UPDATE:
+            with results.must(checks.LOSS), computable(slot):
+                method.check_loss(slot, step, config.method)
+        case _:
+            check_grades(slot, step, play_back(slot, step, auditor.task, config, results), auditor, results)
+
+
+def _seed(run: Run, seed: int, auditor: AuditTask, results: Results) -> Counter[str]:
+    config, counts = run.config, Counter[str]()
+    sizes = {name: origin.problems for name, origin in run.plan.data.items()}
+    baseline: list[Evaluation] = []
+    context = Context(config, auditor.task.problems, lambda seed: baseline)
+    left, restorable = None, True
+    for _, slots in groupby(integrity.written(run, seed), lambda slot: slot.step):
+        step = Step()
+        for slot in slots:
+            receipt = run.receipt(slot)
+            with results.must(checks.PLACES):
+                step.records[slot.stage, slot.round] = run.records(slot)
+                method.check_places(slot, step, config, sizes)
+            _slot(slot, step, run, auditor, results)
+            if slot.stage in (Stage.ROLLOUT, Stage.UPDATE):
+                with results.must(checks.LINEAGE):
+                    method.check_lineage(slot, step, left, restorable)
+            if slot.stage is Stage.UPDATE:
+                left, restorable = step.update.weights_after, layout.checkpoint(slot) in receipt.digests
+            with results.must(checks.METRICS), computable(slot):
+                _figures(slot, measure(slot, step, context), receipt.predicate.metrics)
+            if (slot.stage, slot.step) == (Stage.EVALUATE, 0):
+                # Only their grades are used, and their tokens can take hundreds of megabytes.
+                baseline += (one.model_copy(update={"sample": None}) for one in step.evaluations)
+            counts.update(method.counts(slot, step))
+    return counts
+
+
+def _seal(run: Run, counts: Mapping[int, Counter[str]]) -> None:
+    """Check 2.10: by the trainer's arithmetic, and the headline counts by the auditor's as well."""
+    seal, seeds = run.seal, run_metrics(run)
+    expect(layout.SEAL, "seeds", list(seeds), list(seal.seeds))
+    for seed, counted in counts.items():
+        where, found = f"{layout.SEAL}, seed {seed}", seal.seeds[str(seed)]
+        _figures(where, seeds[str(seed)], found)
+        _figures(where, counted, {name: found.get(name) for name in counted})
+    summary = spreads(seeds)
+    expect(layout.SEAL, "summarised metrics", sorted(summary), sorted(seal.summary))
+    for name, spread in summary.items():
+        _figures(f"{layout.SEAL}, summary of {name}", dict(spread), dict(seal.summary[name]))
+    if (due := tuple(remarks(run.plan, seeds))) != seal.remarks:
+        odd = min(set(due) ^ set(seal.remarks), default="their order")
+        raise Damaged(f"{layout.SEAL}: the remarks differ from those that the records give, in: {odd:.200}")
+
+
+def check_rules(run: Run, auditor: AuditTask, results: Results) -> None:
+    results.begin(Level.RULES)
+    counts = {seed: _seed(run, seed, auditor, results) for seed in run.config.seeds}
+    if not results.failure(checks.SEAL):
+        with results.must(checks.METRICS), computable(layout.SEAL):
+            _seal(run, counts)

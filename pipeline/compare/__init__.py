@@ -1,0 +1,1 @@
+"""Differences between the arms of an experiment."""

@@ -1,0 +1,104 @@
+"""Which runs make one experiment: equal in all but the arm and the step count, and with the same seeds."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import PurePath
+from typing import Any
+
+from rshd.read.diff import plan_differences
+from rshd.receipts.run import Run
+from rshd.schemas.config import Arm
+from rshd.schemas.errors import Refused
+
+# Every key of the plan that is not named here must be equal, so a new setting is compared by default.
+_FREE = (
+    # What is being compared, and what follows from it.
+    "config.method.arm",
+    "config.steps",
+    "config.seeds",
+    "config.method.match_tokens",
+    "matched",
+    "files.inputs/parent-*",
+    # Names of things whose content is compared: the files, `model.sha256`, `parent` and each set's grader.
+    "commit",
+    "source_sha256",
+    "source.differences",
+    "config.data.*",
+    "data.*.sha256",
+    "data.*.layout",
+    "config.grader",
+    "config.model.name",
+    "config.model.revision",
+    "model.revision",
+    "config.parent",
+    "files.source/user/prompts/*",
+    # These change what is kept or shown, or at most the rounding.
+    "config.checkpoint_every",
+    "config.evaluation.every",
+    "config.evaluation.split_by",
+    "config.token_budget",
+    "environment.device",
+    "environment.processes",
+)
+_NAMED = 6
+
+
+def _matters(key: str, left: Any, right: Any) -> bool:
+    if fnmatchcase(key, "data.*.grader") and left and right:
+        return PurePath(left).name != PurePath(right).name
+    return not any(fnmatchcase(key, pattern) for pattern in _FREE)
+
+
+def _refuse_confounded(one: Run, other: Run) -> None:
+    found = [
+        key.removeprefix("files.")
+        if key.startswith("files.")
+        else f"{key.removeprefix('config.')} ({left!r:.40} against {right!r:.40})"
+        for key, (left, right) in plan_differences(one, other).items()
+        if _matters(key, left, right)
+    ]
+    if found:
+        more = f" and {len(found) - _NAMED} more" if len(found) > _NAMED else ""
+        raise Refused(
+            f"{one.path} and {other.path} differ in more than the arm and step count: "
+            f"{', '.join(found[:_NAMED])}{more}. Run both with the same settings, data, model and source."
+        )
+
+
+def _by_seed(arm: Arm, runs: Sequence[Run]) -> dict[int, Run]:
+    found: dict[int, Run] = {}
+    for run in runs:
+        for seed in run.config.seeds:
+            if seed in found:
+                raise Refused(
+                    f"seed {seed} of the arm {arm} is in both {found[seed].path} and {run.path}, "
+                    "and would count twice; leave one of them out"
+                )
+            found[seed] = run
+    # Runs matched to different seeds' token counts differ in length by design.
+    lengths = {None if run.plan.matched else run.config.steps for run in runs}
+    if len(lengths) > 1:
+        named = ", ".join(f"{run.path} ({run.config.steps})" for run in runs)
+        raise Refused(f"the runs of the arm {arm} differ in how their steps were set: {named}; compare them apart")
+    return dict(sorted(found.items()))
+
+
+def pair_up(runs: Sequence[Run]) -> dict[Arm, dict[int, Run]]:
+    """The run that holds each seed of each arm."""
+    for other in runs[1:]:
+        _refuse_confounded(runs[0], other)
+    members = {arm: [run for run in runs if run.config.method.arm is arm] for arm in Arm}
+    arms = {arm: _by_seed(arm, found) for arm, found in members.items() if found}
+    if len(arms) < 2:
+        raise Refused(
+            f"a comparison needs runs of two arms, found {', '.join(arms) or 'none'}; "
+            "make another with `--set method.arm=ARM`"
+        )
+    seeds = {seed for found in arms.values() for seed in found}
+    for arm, found in arms.items():
+        if missing := ",".join(map(str, sorted(seeds - found.keys()))):
+            raise Refused(
+                f"the arm {arm} lacks the seed(s) {missing}, and leaving seeds out could bias the result; "
+                f"run it with `--seeds {missing}` and add that run"
+            )
+    return arms

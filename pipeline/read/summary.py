@@ -1,0 +1,94 @@
+"""What a run claims, as data and as a page of text. Nothing is verified here; that is the audit's job."""
+
+from typing import Any
+
+from rshd.metrics.remarks import remarks
+from rshd.metrics.totals import run_metrics, spreads
+from rshd.read.text import number, table
+from rshd.receipts.run import Run
+
+_MAIN = (
+    "updates",
+    "pass_rate",
+    "all_fail_share",
+    "cut_off_share",
+    "notes_written",
+    "notes_admitted",
+    "notes_rejected",
+    "notes_no_gain",
+    "notes_leaked",
+    "notes_malformed",
+    "notes_revised",
+    "picked_mention_share",
+    "chance_excess",
+    "chance_low",
+    "chance_high",
+    "positive_lift_tokens",
+    "parameter_delta_l2",
+    "tokens_training",
+)
+
+
+def facts(run: Run) -> dict[str, Any]:
+    """An unfinished run is described as far as it goes."""
+    plan, config = run.plan, run.config
+    if run.sealed:
+        seeds, summary, said = run.seal.seeds, run.seal.summary, list(run.seal.remarks)
+    else:
+        seeds = run_metrics(run)
+        summary, said = (
+            spreads(seeds),
+            ["The run is unfinished; `rshd resume` finishes it.", *remarks(plan, seeds)],
+        )
+    return {
+        "id": plan.id,
+        "path": str(run.path),
+        "format": plan.format,
+        "sealed": run.sealed,
+        "task": config.task,
+        "model": config.model.name,
+        "precision": config.precision,
+        "arm": config.method.arm,
+        "steps": config.steps,
+        "held_out": sorted(config.data.eval),
+        "commit": plan.commit,
+        "dirty": bool(plan.source.differences),
+        "source_sha256": plan.source_sha256,
+        "content_sha256": run.seal.content_sha256 if run.sealed else None,
+        "seal_sha256": run.seal_sha256 if run.sealed else None,
+        "parent": plan.parent,
+        "seeds": seeds,
+        "summary": {name: spread.model_dump() for name, spread in summary.items()},
+        "remarks": said,
+    }
+
+
+def describe(run: dict[str, Any], everything: bool = False) -> str:
+    seeds = run["seeds"]
+    present = {name for metrics in seeds.values() for name in metrics}
+    held_out = [f"eval.{name}.{what}" for name in run["held_out"] for what in ("pass_rate_before", "pass_rate")]
+    names = sorted(present) if everything else [name for name in (*held_out, *_MAIN) if name in present]
+    # Many seeds would not fit a terminal, and are all in --json.
+    shown = list(seeds) if everything or len(seeds) <= 8 else []
+    spread = ["mean", "std"] if len(seeds) > 1 else []
+    rows = [
+        [
+            name,
+            *(number(seeds[seed].get(name)) for seed in shown),
+            *(number(run["summary"].get(name, {}).get(key)) for key in spread),
+        ]
+        for name in names
+    ]
+    return "\n".join(
+        [
+            f"run      {run['path']}",
+            f"training {run['model'] or run['task']}, {run['precision']}, arm {run['arm']}, {run['steps']} step(s)",
+            f"commit   {run['commit'] or 'none'}{' (dirty)' if run['commit'] and run['dirty'] else ''}",
+            f"source   {run['source_sha256']}",
+            f"content  {run['content_sha256'] or 'not sealed'}",
+            "",
+            table(["", *(f"seed {seed}" for seed in shown), *spread], rows),
+            "",
+            *run["remarks"],
+        ]
+    )

@@ -1,0 +1,1 @@
+"""Writing a planned run's slots, and sealing it."""

@@ -1,0 +1,98 @@
+"""The weights of any seed after any step: from memory, from a checkpoint, or rebuilt from the records."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from rshd.receipts import layout
+from rshd.receipts.run import Run
+from rshd.schemas.errors import Damaged
+from rshd.schemas.records import Update
+from rshd.schemas.slots import Slot, Stage
+from rshd.schemas.statements import Environment, Work
+from rshd.schemas.step import Step
+from rshd.stages.update import batch_of, update
+from rshd.train import environment
+from rshd.train.policy_spec import PolicySpec, build
+
+if TYPE_CHECKING:
+    from rshd.stages.policy.train.trainer import Trainer
+
+
+class WeightHistory:
+    def __init__(
+        self,
+        run: Run,
+        spec: PolicySpec,
+        builder: Callable[[PolicySpec], "Trainer"] = build,
+        processes: int = 1,
+    ) -> None:
+        self._run = run
+        self._spec = spec
+        self._builder = builder
+        self._processes = processes
+        self._place: tuple[int, int] | None = None
+        self.rebuilt = False
+        """Whether the weights at hand equal the recorded ones only up to rounding."""
+
+    def environment(self) -> Environment:
+        return environment.with_model(self._spec.config, self._processes)
+
+    @cached_property
+    def _trainer(self) -> "Trainer":
+        return self._builder(self._spec)
+
+    def _begin(self, trainer: "Trainer", seed: int) -> None:
+        from rshd.stages.policy.train import weights
+
+        name, listing = layout.parent_weights(seed), self._run.plan_receipt.digests
+        trainer.begin(seed, weights.load(self._run.weights(name, listing)) if self._run.plan.parent else None)
+
+    def _rebuild(self, seed: int, step: int) -> None:
+        """Each step is redone under the budget that it first had, which gives the same bits."""
+        from rshd.stages.policy.load import token_budget
+        from rshd.stages.policy.train import weights
+
+        run, here, budget = self._run, self.environment(), token_budget(self._spec.config)
+        receipts = {number: run.receipt(layout.update_slot(seed, number)) for number in range(1, step + 1)}
+        kept = [number for number, one in receipts.items() if layout.checkpoint(one.predicate.slot) in one.digests]
+        start = max(kept, default=0)
+        redone = [receipts[number].predicate for number in range(start + 1, step + 1)]
+        self._place = None
+        trainer = self._trainer
+        self._begin(trainer, seed)
+        if start and (path := run.checkpoint(layout.update_slot(seed, start))):
+            trainer.restore(weights.load(path))
+        for work in redone:
+            trainer.use_budget(work.environment.token_budget or budget)
+            trainer.backward(batch_of(run.step(seed, work.slot.step), run.config.method))
+            trainer.step()
+        trainer.use_budget(budget)
+        recorded, digest = self._recorded(seed, step), trainer.digest()
+        self.rebuilt = not recorded <= {digest}
+        if step and digest not in recorded and all(self._repeatable(work, here) for work in redone):
+            raise Damaged(f"seed {seed}, step {step}: the records do not give the recorded weights; audit the run")
+
+    def _repeatable(self, work: Work, here: Environment) -> bool:
+        same = work.environment == here.model_copy(update={"token_budget": work.environment.token_budget})
+        return same and not next(self._run.rows(work.slot))["rebuilt"]
+
+    def _recorded(self, seed: int, step: int) -> set[str]:
+        """The digests that the records give for the weights after a step."""
+        run, sampled = self._run, Slot(seed=seed, step=step + 1, stage=Stage.ROLLOUT)
+        left = {next(run.rows(layout.update_slot(seed, step)))["weights_after"]} if step else set()
+        return left | ({next(run.rows(sampled))["weights_sha256"]} if run.has(sampled) else set())
+
+    def after(self, seed: int, step: int) -> "Trainer":
+        """Step 0 is the start of training."""
+        if self._place != (seed, step):
+            self._rebuild(seed, step)
+            self._place = (seed, step)
+        return self._trainer
+
+    def learn(self, slot: Slot, step: Step) -> Update:
+        trainer = self.after(slot.seed, slot.step - 1)
+        self._place = None
+        record = update(step, trainer, self._run.config.method, self.rebuilt)
+        self._place, self.rebuilt = (slot.seed, slot.step), False
+        return record

@@ -1,0 +1,1 @@
+"""The mechanism check on random tokens."""

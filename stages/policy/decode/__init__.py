@@ -1,0 +1,1 @@
+"""Sampling token by token, with a KV cache."""

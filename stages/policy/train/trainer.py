@@ -1,0 +1,109 @@
+"""A policy together with its optimiser's state: all that a checkpoint holds."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from rshd.schemas.config import OptimizerConfig
+from rshd.schemas.errors import Damaged, Refused
+from rshd.stages.policy.interface import Completion, Policy, Request
+from rshd.stages.policy.train import objective, optimizer, weights
+from rshd.stages.policy.train.batch import Batch, Scores
+
+WEIGHTS = "weights/"
+# As in torch's own gradient clipping.
+_CLIP_EPSILON = 1e-6
+
+
+@dataclass(frozen=True)
+class Movement:
+    gradient_norm: float
+    step_l2: float
+
+
+def trained_weights(checkpoint: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(WEIGHTS): tensor for name, tensor in checkpoint.items() if name.startswith(WEIGHTS)}
+
+
+def _copy(found: Mapping[str, Tensor], into: Mapping[str, Tensor]) -> None:
+    for name in found.keys() | into.keys():
+        have, want = ((one[name].dtype, tuple(one[name].shape)) if name in one else None for one in (found, into))
+        if have != want:
+            raise Damaged(f"the checkpoint does not fit the model: expected {name} to be {want}, found {have}")
+    with torch.no_grad():
+        for name, tensor in into.items():
+            tensor.copy_(found[name])
+
+
+class Trainer:
+    def __init__(self, policy: Policy, config: OptimizerConfig) -> None:
+        self.policy = policy
+        self._config = config
+        self._moments = optimizer.fresh_state(policy.parameters, config)
+        self._steps = torch.zeros((), dtype=torch.int64)
+        self._origin: dict[str, Tensor] = {}
+
+    def begin(self, seed: int, inherited: Mapping[str, Tensor] | None) -> None:
+        """Go to where a seed's training starts: its own initial weights, or those of a parent run."""
+        self.policy.reset(seed)
+        if inherited is not None:
+            _copy(inherited, self.policy.parameters)
+        for tensor in (self._steps, *self._moments.values()):
+            tensor.zero_()
+        self._origin = {name: tensor.detach().to("cpu", copy=True) for name, tensor in self.policy.parameters.items()}
+
+    def checkpoint(self) -> dict[str, Tensor]:
+        """The live tensors, not copies."""
+        trained = {WEIGHTS + name: tensor for name, tensor in self.policy.parameters.items()}
+        return trained | self._moments | {"steps": self._steps}
+
+    def restore(self, checkpoint: Mapping[str, Tensor]) -> None:
+        _copy(checkpoint, self.checkpoint())
+
+    def use_budget(self, tokens: int) -> None:
+        self.policy = self.policy.within(tokens)
+
+    def digest(self) -> str:
+        return weights.digest(self.policy.parameters)
+
+    def distance_from_start(self) -> float:
+        return weights.distance(self.policy.parameters, self._origin)
+
+    def sample(self, requests: Sequence[Request]) -> list[Completion]:
+        return self.policy.sample(requests)
+
+    def backward(self, batch: Batch) -> Scores:
+        """Leaves the batch's gradient on every parameter; zeros where it has none, so the optimiser still advances."""
+        for tensor in self.policy.parameters.values():
+            tensor.grad = None
+        scores = objective.backward(self.policy, batch)
+        for tensor in self.policy.parameters.values():
+            if tensor.grad is None:
+                tensor.grad = torch.zeros_like(tensor)
+        return scores
+
+    def gradients(self) -> dict[str, Tensor]:
+        return {name: tensor.grad for name, tensor in self.policy.parameters.items() if tensor.grad is not None}
+
+    def step(self) -> Movement:
+        gradients = self.gradients()
+        size = weights.norm(gradients.values())
+        if not math.isfinite(size):
+            raise Refused(
+                "the loss or its gradient is not finite, and resuming would repeat that. "
+                "Start a new run with a lower optimizer.learning_rate or a higher model.precision."
+            )
+        if size > self._config.max_grad_norm:
+            torch._foreach_mul_(list(gradients.values()), self._config.max_grad_norm / (size + _CLIP_EPSILON))
+        moved = optimizer.apply(self.policy.parameters, gradients, self._moments, self._config, int(self._steps))
+        self._steps += 1
+        for tensor in self.policy.parameters.values():
+            tensor.grad = None
+        if not math.isfinite(moved):
+            raise Refused(
+                "the update made the weights non-finite. Start a new run with a lower optimizer.learning_rate."
+            )
+        return Movement(size, moved)

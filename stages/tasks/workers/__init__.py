@@ -1,0 +1,1 @@
+"""Worker processes, in which graders and the screen run under a time bound."""
