@@ -29,7 +29,7 @@ from rshd.metrics.stages import Context, measure
 from rshd.metrics.totals import run_metrics, spreads
 from rshd.receipts import codec, digests, layout, store
 from rshd.receipts.machine import without_model
-from rshd.schemas import records, statements
+from rshd.schemas import records, rules, statements
 from rshd.schemas.config import Config
 from rshd.schemas.problem import Problem
 from rshd.schemas.slots import Stage, run_slots
@@ -121,6 +121,7 @@ def stage(folder):
     problems = [Problem(prompt=inventor.sample(NOTE_TOKENS).text, answer="1") for _ in range(2000)]
     numeric = without_model(config)
     plan = statements.Plan(
+        rules=rules.CURRENT,
         id="made-up", key=None, time=store.now(), commit=None, source_sha256=digests.of_files({}), config=config,
         source=statements.Source(version="0", tracked={}, differences=("no source, being made up",)),
         data={"train": statements.DataOrigin(sha256=None, layout="", problems=len(problems), grader="exact")},

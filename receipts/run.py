@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from rshd.receipts import codec, digests, layout
+from rshd.schemas import rules
 from rshd.schemas.config import Config
 from rshd.schemas.errors import Damaged, Refused
+from rshd.schemas.problem import Problem
 from rshd.schemas.records import RECORD_TYPES, Record
 from rshd.schemas.slots import Slot, run_slots, step_slots
-from rshd.schemas.statements import Plan, PlanReceipt, Seal, SealReceipt, SlotReceipt
+from rshd.schemas.statements import FORMAT, ChatFormat, Plan, Seal, SealReceipt, SlotReceipt
 from rshd.schemas.step import Step
 
 
@@ -23,7 +25,7 @@ class Run:
         self.path = Path(path).resolve()
         if not self.path.is_dir():
             raise Refused(f"{path} is not a run: there is no such folder")
-        self.plan_receipt = codec.decode(self.read(layout.PLAN), PlanReceipt, layout.PLAN)
+        self.plan_receipt = codec.decode_plan(self.read(layout.PLAN), layout.PLAN)
 
     @property
     def plan(self) -> Plan:
@@ -37,11 +39,16 @@ class Run:
     def sealed(self) -> bool:
         return os.path.lexists(self.path / layout.SEAL)
 
+    @property
+    def current(self) -> bool:
+        """Whether it was planned under this release's format and rules, which alone can add to it."""
+        return (self.plan.format, self.plan.rules) == (FORMAT, rules.CURRENT)
+
     @cached_property
     def seal_receipt(self) -> SealReceipt:
         if not self.sealed:
             raise Refused(f"{self.path} is unfinished; finish it with `rshd resume`")
-        return codec.decode(self.read(layout.SEAL), SealReceipt, layout.SEAL)
+        return codec.decode(self.read(layout.SEAL), SealReceipt, layout.SEAL, self.plan.format)
 
     @property
     def seal(self) -> Seal:
@@ -61,6 +68,8 @@ class Run:
                 mode = os.lstat(path).st_mode
                 if part in ("", ".", "..") or stat.S_ISLNK(mode):
                     raise Damaged(f"{name}: a link or path that may lead out of the run")
+        except PermissionError:
+            raise
         except (OSError, ValueError):
             raise Damaged(f"{name}: missing from {self.path}") from None
         if not stat.S_ISREG(mode):
@@ -82,6 +91,14 @@ class Run:
     def input(self, name: str) -> bytes:
         """A file that the plan lists."""
         return self._listed(name, self.plan_receipt.digests)
+
+    def problems(self, data: str) -> list[Problem]:
+        name = layout.problems(data)
+        return codec.decode_lines(self.input(name), b"", Problem, name, self.plan.format)
+
+    @property
+    def chat_format(self) -> ChatFormat:
+        return codec.decode(self.input(layout.CHAT), ChatFormat, layout.CHAT, self.plan.format)
 
     @property
     def source_digests(self) -> dict[str, str]:
@@ -111,17 +128,19 @@ class Run:
 
     def receipt(self, slot: Slot) -> SlotReceipt:
         name = layout.receipt(slot)
-        return codec.decode(self.read(name), SlotReceipt, name)
+        return codec.decode(self.read(name), SlotReceipt, name, self.plan.format)
 
     def rows(self, slot: Slot) -> Iterator[dict[str, Any]]:
         """Records as plain JSON values, without their packed numbers: the quick way to read text."""
         name = layout.records(slot)
-        return codec.parse_lines(self._listed(name, self.receipt(slot).digests), RECORD_TYPES[slot.stage], name)
+        return codec.parse_lines(
+            self._listed(name, self.receipt(slot).digests), RECORD_TYPES[slot.stage], name, self.plan.format
+        )
 
     def records(self, slot: Slot) -> list[Record]:
         name, listing = layout.records(slot), self.receipt(slot).digests
         packed = self._listed(layout.packed(slot), listing)
-        return codec.decode_lines(self._listed(name, listing), packed, RECORD_TYPES[slot.stage], name)
+        return codec.decode_lines(self._listed(name, listing), packed, RECORD_TYPES[slot.stage], name, self.plan.format)
 
     def step(self, seed: int, step: int) -> Step:
         slots = [slot for slot in step_slots(self.config, seed, step) if self.has(slot)]

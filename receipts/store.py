@@ -15,7 +15,7 @@ from typing import Any
 from rshd.receipts import codec, digests, layout
 from rshd.receipts.run import Run
 from rshd.schemas.base import Metrics
-from rshd.schemas.errors import Refused
+from rshd.schemas.errors import Refused, Unsupported
 from rshd.schemas.records import Record
 from rshd.schemas.slots import Slot, run_slots, step_slots
 from rshd.schemas.statements import (
@@ -27,6 +27,7 @@ from rshd.schemas.statements import (
     SlotReceipt,
     Spread,
     Work,
+    release_to_install,
     resources,
 )
 
@@ -90,6 +91,9 @@ def create(path: Path, plan: Plan, files: Mapping[str, Content]) -> Run:
 @contextmanager
 def writing(run: Run) -> Iterator["Store"]:
     """Hold the run's lock, which dies with the process and leaves no file behind."""
+    if not (run.sealed or run.current):
+        advice = release_to_install(run.plan.source.version)
+        raise Unsupported(f"{run.path} was planned under another format or other rules. To finish it, {advice}.")
     folder = os.open(run.path, os.O_RDONLY)
     staging = run.path.with_name(f".{run.path.name}.staging")
     try:

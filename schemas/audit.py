@@ -83,3 +83,8 @@ class AuditReport(Frozen):
     @property
     def failures(self) -> list[Check]:
         return [check for check in self.checks if check.status is Status.FAILED]
+
+    @property
+    def open_checks(self) -> list[Check]:
+        """Those that keep the audit from passing: the failures, or else the required checks that were not made."""
+        return self.failures or [one for one in self.checks if one.status is Status.NOT_CHECKED and one.required]

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from rshd.schemas.base import Count, Frozen, Positive
 
@@ -16,6 +16,11 @@ NonNegative = Annotated[float, Field(ge=0, strict=True)]
 Decay = Annotated[float, Field(ge=0, lt=1, strict=True)]
 
 
+class Settings(Frozen):
+    # A plan lists every setting that its release had, so one that is missing is younger than the run.
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
+
+
 class Arm(StrEnum):
     RSHD = "rshd"
     GRPO = "grpo"
@@ -24,7 +29,7 @@ class Arm(StrEnum):
     UNTESTED = "untested"
 
 
-class ModelConfig(Frozen):
+class ModelConfig(Settings):
     name: str | None = None
     """A hub name, a folder, or `builtin:control`."""
     revision: str | None = None
@@ -41,7 +46,7 @@ class ModelConfig(Frozen):
     """Let a thinking model think before it answers. Notes are always written without."""
 
 
-class DataSource(Frozen):
+class DataSource(Settings):
     path: str
     """A file, a hub data set, `builtin:arithmetic` or `builtin:control`."""
     subset: str | None = None
@@ -76,21 +81,21 @@ Source = Annotated[DataSource, BeforeValidator(_source)]
 SetName = Annotated[str, Field(pattern="^[a-z0-9][a-z0-9_-]{0,39}$")]
 
 
-class DataConfig(Frozen):
+class DataConfig(Settings):
     train: Source | None = None
     """A path, or a mapping of the source settings."""
     eval: Annotated[dict[SetName, Source], BeforeValidator(_named_sources)] = {}
     """One held-out source, which is then named `test`, or a mapping from names to sources."""
 
 
-class GradingConfig(Frozen):
+class GradingConfig(Settings):
     threshold: Annotated[float, Field(strict=True)] = 1.0
     """A reward of at least this much is a pass."""
     timeout: Annotated[Rate, Field(le=3600)] = 5.0
     """Seconds allowed for one response or note."""
 
 
-class MethodConfig(Frozen):
+class MethodConfig(Settings):
     arm: Arm = Arm.RSHD
     """The method, or one of its controls."""
     group_size: Annotated[Positive, Field(ge=2, le=1024)] = 8
@@ -113,7 +118,7 @@ class MethodConfig(Frozen):
         return range(0) if self.arm is Arm.GRPO else range(1, self.rounds + 1)
 
 
-class SamplingConfig(Frozen):
+class SamplingConfig(Settings):
     temperature: Rate = 1.0
     """Shared by sampler, teacher and student."""
     max_tokens: Positive = 512
@@ -122,7 +127,7 @@ class SamplingConfig(Frozen):
     """A note that has not ended by then is malformed."""
 
 
-class PromptConfig(Frozen):
+class PromptConfig(Settings):
     """Jinja templates. Each is the text itself, or the path of a file that ends in `.txt` or `.j2`."""
 
     system: str | None = None
@@ -153,7 +158,7 @@ class PromptConfig(Frozen):
     """How much of a failed replay's end the reviser sees."""
 
 
-class OptimizerConfig(Frozen):
+class OptimizerConfig(Settings):
     name: Literal["adamw", "sgd"] = "adamw"
     """SGD has no momentum."""
     learning_rate: Rate = 1e-5
@@ -168,7 +173,7 @@ class OptimizerConfig(Frozen):
     """The gradient's norm is clipped to this."""
 
 
-class EvaluationConfig(Frozen):
+class EvaluationConfig(Settings):
     every: Positive | None = None
     """Steps between evaluations. There is always one before training and one at the end."""
     samples: Annotated[Positive, Field(le=1024)] = 4
@@ -177,7 +182,7 @@ class EvaluationConfig(Frozen):
     """A column, such as `level`, by which results are also given."""
 
 
-class Config(Frozen):
+class Config(Settings):
     task: Literal["diagnostic", "text"] = "text"
     """The built-in mechanism check, or a language model on text."""
     seeds: Annotated[tuple[Count, ...], Field(min_length=1, max_length=1000)] = (42,)

@@ -7,3 +7,7 @@ class Refused(Exception):
 
 class Damaged(Refused):
     """A run's files are not what its format or its receipts say. For an audit this is a failed check."""
+
+
+class Unsupported(Refused):
+    """A run that may be honest, but needs another release. For an audit this is a check that was not made."""

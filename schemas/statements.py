@@ -2,13 +2,14 @@
 
 from typing import Annotated, Final, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, WithJsonSchema
 
 from rshd.schemas.base import Count, Frozen, Metrics, Positive, Sha256
 from rshd.schemas.config import Config
+from rshd.schemas.rules import RuleVersions
 from rshd.schemas.slots import Slot
 
-FORMAT: Final = 1
+FORMAT: Final = 2
 
 Commit = Annotated[str, Field(pattern="^([0-9a-f]{40}|[0-9a-f]{64})$")]
 
@@ -73,7 +74,8 @@ class ChatFormat(Frozen):
 
 
 class Stamp(Frozen):
-    format: Literal[1] = FORMAT
+    format: Annotated[int, WithJsonSchema({"const": FORMAT})] = FORMAT
+    """As stored. An upgrade leaves it as it is."""
     commit: Commit | None
     source_sha256: Sha256
     time: str
@@ -85,6 +87,7 @@ class Plan(Stamp):
     key: str | None
     """Ties the run to the DVC chain that started it."""
     config: Config
+    rules: RuleVersions
     source: Source
     data: dict[str, DataOrigin]
     model: Model | None
@@ -93,6 +96,11 @@ class Plan(Stamp):
     matched: Sha256 | None
     """The seal of the run whose token count set this one's steps."""
     environment: Environment
+
+
+def release_to_install(version: object) -> str:
+    """`version` is the one in a run's plan, which may be any text."""
+    return f"install rshd {version!s:.40}, which made the run"
 
 
 class Work(Stamp):

@@ -6,6 +6,7 @@ import io
 import json
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 from unittest import mock
 
@@ -71,6 +72,12 @@ def write_problems(path, numbers):
     rows = [{"problem": f"What is {n} + 3?", "answer": str(n + 3), "level": n % 2} for n in numbers]
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path
+
+
+def unpack(archive, folder):
+    with tarfile.open(ROOT / archive) as file:
+        file.extractall(folder, filter="data")
+    return folder
 
 
 def public_data(name):

@@ -11,6 +11,8 @@ class CheckSpec:
     name: str
     tie: Tie | None = None
     required: bool = True
+    rules: tuple[str, ...] = ()
+    """The versioned rules that it repeats. Where a run names another version of one, a mismatch proves nothing."""
 
     @property
     def level(self) -> Level:
@@ -26,31 +28,31 @@ SEAL = CheckSpec("1.6", "complete and sealed")
 COMMIT = CheckSpec("1.7", "source is the commit's", "commit", required=False)
 SIGNATURE = CheckSpec("1.8", "signature", "signature", required=False)
 HELD_PLAN = CheckSpec("1.9", "plan is the one handed over", "plan", required=False)
-DATA = CheckSpec("1.10", "problems are the data's", "data", required=False)
+DATA = CheckSpec("1.10", "problems are the data's", "data", required=False, rules=("data",))
 PARENT = CheckSpec("1.11", "first weights are the parent's", "parent", required=False)
 
 PLACES = CheckSpec("2.1", "every record due, and no other")
-PROMPTS = CheckSpec("2.2", "problem order and prompts")
-TEXTS = CheckSpec("2.3", "texts, endings and notes")
-GRADES = CheckSpec("2.4", "grades")
-SCREEN = CheckSpec("2.5", "screen verdicts")
+PROMPTS = CheckSpec("2.2", "problem order and prompts", rules=("prompts", "data"))
+TEXTS = CheckSpec("2.3", "texts, endings and notes", rules=("prompts",))
+GRADES = CheckSpec("2.4", "grades", rules=("graders",))
+SCREEN = CheckSpec("2.5", "screen verdicts", rules=("screen",))
 ADMISSION = CheckSpec("2.6", "admissions and picks")
 LOSS = CheckSpec("2.7", "advantages and loss")
-LINEAGE = CheckSpec("2.8", "one line of weights")
+LINEAGE = CheckSpec("2.8", "one line of weights", rules=("arithmetic",))
 PROBES = CheckSpec("2.9", "probes")
-METRICS = CheckSpec("2.10", "metrics")
+METRICS = CheckSpec("2.10", "metrics", rules=("metrics",))
 GRADER = CheckSpec("2.11", "grader is the run's", "grader", required=False)
 
-MODEL = CheckSpec("3.1", "base model and tokenizer")
-WEIGHTS = CheckSpec("3.2", "weights are the named ones")
-TOKENS = CheckSpec("3.3", "sampled tokens and log-probs")
-SCORES = CheckSpec("3.4", "teacher and student scores")
-EVALUATION = CheckSpec("3.5", "evaluation repeats")
+MODEL = CheckSpec("3.1", "base model and tokenizer", rules=("prompts",))
+WEIGHTS = CheckSpec("3.2", "weights are the named ones", rules=("arithmetic",))
+TOKENS = CheckSpec("3.3", "sampled tokens and log-probs", rules=("arithmetic",))
+SCORES = CheckSpec("3.4", "teacher and student scores", rules=("arithmetic",))
+EVALUATION = CheckSpec("3.5", "evaluation repeats", rules=("arithmetic",))
 
-GRADIENT = CheckSpec("4.1", "gradient of the independent loss")
-CHANGE = CheckSpec("4.2", "weight changes")
-BITS = CheckSpec("4.3", "weights equal bit for bit", required=False)
-PROBED = CheckSpec("4.4", "probes repeat")
+GRADIENT = CheckSpec("4.1", "gradient of the independent loss", rules=("arithmetic",))
+CHANGE = CheckSpec("4.2", "weight changes", rules=("arithmetic",))
+BITS = CheckSpec("4.3", "weights equal bit for bit", required=False, rules=("arithmetic",))
+PROBED = CheckSpec("4.4", "probes repeat", rules=("arithmetic", "prompts", "screen"))
 
 
 def checks_of(level: Level) -> list[CheckSpec]:

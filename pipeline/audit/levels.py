@@ -1,5 +1,7 @@
 """An audit from start to verdict. Each level imports what it needs, so that the first stays light."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rshd.audit import checks
@@ -12,6 +14,25 @@ from rshd.schemas.errors import Refused
 from rshd.train.failures import out_of_memory
 
 _NOTHING = AuditOptions()
+_INEXACT = (
+    "the run was sampled in the inexact arithmetic of rshd 0.1.0, whose tokens and weights cannot be repeated. "
+    "That release checks them within tolerances, but a forger can pass those; to rely on the run, train it again"
+)
+
+
+@contextmanager
+def _as_far_as_possible(level: Level, results: Results) -> Iterator[None]:
+    """A fault on the auditor's side says nothing about the run: it leaves this level and the deeper ones open."""
+    try:
+        yield
+    except Halt as reason:
+        results.abandon(level, str(reason))
+    except Refused:
+        raise
+    except Exception as error:
+        advice = "out of memory; pass a lower --token-budget, or use a larger machine"
+        fault = f"the audit itself failed, which says nothing about the run: {type(error).__name__}: {error}"
+        results.abandon(level, advice if out_of_memory(error) else fault)
 
 
 def _contents(run: Run, level: Level, options: AuditOptions, results: Results) -> None:
@@ -21,26 +42,21 @@ def _contents(run: Run, level: Level, options: AuditOptions, results: Results) -
     from rshd.audit.rules.task import audit_task
     from rshd.train.task import stored_problems
 
-    reached = Level.RULES
-    try:
-        with results.must(checks.PLAN, 0):
-            problems = stored_problems(run)
-        check_origins(run, problems, options.data, results)
-        if level is Level.FILES:
+    with results.must(checks.PLAN, 0):
+        problems = stored_problems(run)
+    check_origins(run, problems, options.data, results)
+    if level is Level.FILES:
+        return
+    with audit_task(run, problems, options, results) as ready:
+        check_rules(run, ready, results)
+        if level is Level.RULES:
             return
-        with audit_task(run, problems, options, results) as ready:
-            check_rules(run, ready, results)
-            if level is not Level.RULES:
-                from rshd.audit.model.steps import check_deep
+        with _as_far_as_possible(Level.SAMPLES, results):
+            if run.plan.rules.arithmetic == 1:
+                raise Halt(_INEXACT)
+            from rshd.audit.model.steps import check_deep
 
-                reached = Level.SAMPLES
-                check_deep(run, ready.task, level, options, results)
-    except Halt:
-        results.abandon(reached)
-    except (MemoryError, RuntimeError) as error:
-        if not out_of_memory(error):
-            raise
-        results.abandon(reached, "out of memory; pass a lower --token-budget, or use a larger machine")
+            check_deep(run, ready.task, level, options, results)
 
 
 def audit(path: Path, level: Level = Level.RULES, options: AuditOptions = _NOTHING) -> AuditReport:
@@ -48,16 +64,19 @@ def audit(path: Path, level: Level = Level.RULES, options: AuditOptions = _NOTHI
     level, results = Level(level), Results()
     if level.depth < Level.SAMPLES.depth and (options.sample or options.steps):
         raise Refused("--sample and --step choose steps for the model to check; add --level samples or updates")
-    run = integrity.open_run(path, results)
-    if run:
-        integrity.check_files(run, results)
-    seal_sha256 = run.seal_sha256 if run and not results.failure() else None
-    if run and not results.failure(*integrity.WHOLE):
-        ties.check_ties(run, options, results)
-        if level is Level.FILES and not options.data:
-            results.skip(checks.DATA, "pass --data, or for built-in data --level rules", len(run.plan.data))
-        else:
-            _contents(run, level, options, results)
+    run = seal_sha256 = None
+    with _as_far_as_possible(Level.FILES, results):
+        if run := integrity.open_run(path, results):
+            results.planned(run.plan)
+            integrity.check_files(run, results)
+            seal_sha256 = run.seal_sha256 if run.sealed and not results.failure() else None
+        if run and not results.failure(*integrity.WHOLE):
+            ties.check_ties(run, options, results)
+            if level is Level.FILES and not options.data:
+                results.skip(checks.DATA, "pass --data, or for built-in data --level rules", len(run.plan.data))
+            else:
+                with _as_far_as_possible(Level.FILES if level is Level.FILES else Level.RULES, results):
+                    _contents(run, level, options, results)
     found = tuple(map(results.result, checks.checks_of(level)))
     failed = any(one.status is Status.FAILED for one in found)
     unfinished = any(one.status is Status.NOT_CHECKED and one.required for one in found)

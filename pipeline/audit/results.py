@@ -6,13 +6,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from rshd.audit import checks
 from rshd.audit.checks import CheckSpec, checks_of
+from rshd.schemas import rules
 from rshd.schemas.audit import Check, Level, Measure, SpotCheck, Status
-from rshd.schemas.errors import Damaged
+from rshd.schemas.errors import Damaged, Unsupported
 from rshd.schemas.records import Record
 from rshd.schemas.slots import Slot
+from rshd.schemas.statements import Plan, release_to_install
 
 NOT_REACHED = "not reached, because of another check"
+# Later checks start from what these found on record, so they can go on where a rule has another version.
+_TAKEN_AS_RECORDED = (checks.DATA, checks.GRADES, checks.SCREEN, checks.METRICS)
 _SHOWN_CHARACTERS = 160
 _MESSAGE_CHARACTERS = 1000
 
@@ -29,7 +34,7 @@ class Exceeded(Damaged):
 
 
 class Halt(Exception):
-    """A record is false, so nothing that was made from it can be derived."""
+    """A record is false or cannot be derived here, so neither can what was made from it."""
 
 
 def _shown(value: object) -> str:
@@ -78,25 +83,45 @@ class _Tally:
     total: int = 0
     failure: str = ""
     lacking: str = ""
+    unsupported: str = ""
+    """Why only another release can make the check. That leaves the audit incomplete, even for a tie."""
 
 
 class Results:
     def __init__(self) -> None:
         self._tallies: dict[CheckSpec, _Tally] = defaultdict(_Tally)
+        self._other_rules: dict[str, str] = {}
         self.measures: dict[str, Measure] = {}
         self.tokens = self.mismatched = self.steerable = 0
         self.spot_check: SpotCheck | None = None
 
+    def planned(self, plan: Plan) -> None:
+        """Take note of the rules whose versions are not this release's."""
+        self._other_rules = {
+            name: f"The run has version {theirs} of the {name} rule, and this release has {ours}; "
+            + release_to_install(plan.source.version)
+            for (name, theirs), (_, ours) in zip(plan.rules, rules.CURRENT, strict=True)
+            if theirs != ours
+        }
+
     @contextmanager
     def check(self, check: CheckSpec, count: int = 1) -> Iterator[None]:
-        """The block fails the check by raising `Damaged`, and leaves it open by raising `Unchecked`."""
+        """The block fails the check by raising `Damaged`, and leaves it open with `Unchecked` or `Unsupported`."""
+        tally = self._tallies[check]
         try:
             yield
         except Unchecked as reason:
             self.skip(check, str(reason), count)
+        except Unsupported as reason:
+            self.skip(check, "", count)
+            tally.unsupported = tally.unsupported or str(reason)
         except Damaged as error:
-            self.count(check, count)
-            self._tallies[check].failure = self._tallies[check].failure or str(error)
+            if other := next((self._other_rules[name] for name in check.rules if name in self._other_rules), ""):
+                self.skip(check, "", count)
+                tally.unsupported = tally.unsupported or f"{error!s:.{_MESSAGE_CHARACTERS // 2}}. {other}"
+            else:
+                self.count(check, count)
+                tally.failure = tally.failure or str(error)
         else:
             self.count(check, count)
 
@@ -105,8 +130,11 @@ class Results:
         """A check whose failure ends the audit."""
         with self.check(check, count):
             yield
-        if self._tallies[check].failure:
-            raise Halt
+        tally = self._tallies[check]
+        if tally.failure:
+            raise Halt(NOT_REACHED)
+        if tally.unsupported and check not in _TAKEN_AS_RECORDED:
+            raise Halt(f"not reached, because of check {check.number}: {tally.unsupported}")
 
     def begin(self, level: Level) -> None:
         """From now on, a check of this level that finds nothing to look at has passed."""
@@ -114,7 +142,7 @@ class Results:
             if check.level is level and not check.tie:
                 self.count(check, 0)
 
-    def abandon(self, level: Level, reason: str = NOT_REACHED) -> None:
+    def abandon(self, level: Level, reason: str) -> None:
         """The checks of this level and deeper ones did not get to their end."""
         for check in checks_of(Level.UPDATES):
             if check.level.depth >= level.depth and not check.tie:
@@ -145,7 +173,8 @@ class Results:
 
     def result(self, check: CheckSpec) -> Check:
         tally = self._tallies.get(check, _Tally(lacking=NOT_REACHED))
-        status = Status.FAILED if tally.failure else Status.NOT_CHECKED if tally.lacking else Status.PASSED
+        message = tally.failure or tally.unsupported or tally.lacking
+        status = Status.FAILED if tally.failure else Status.NOT_CHECKED if message else Status.PASSED
         return Check(
             number=check.number,
             name=check.name,
@@ -154,7 +183,7 @@ class Results:
             checked=tally.checked,
             total=tally.total,
             # It may quote a stranger's file name, of any length and in any encoding.
-            message=(tally.failure or tally.lacking)[:_MESSAGE_CHARACTERS].encode(errors="backslashreplace").decode(),
+            message=message[:_MESSAGE_CHARACTERS].encode(errors="backslashreplace").decode(),
             tie=check.tie,
-            required=check.required,
+            required=check.required or bool(tally.unsupported),
         )

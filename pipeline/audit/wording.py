@@ -35,8 +35,7 @@ def _rounding(report: AuditReport) -> Iterator[str]:
 
 def describe(report: AuditReport) -> str:
     unchecked = [one for one in report.checks if one.status is Status.NOT_CHECKED]
-    first = report.failures or [one for one in unchecked if one.required]
-    if first:
+    if first := report.open_checks:
         detail = f" Check {first[0].number}: {' '.join(first[0].message.split())}"
     else:
         detail = f" Not checked: {', '.join(one.tie or one.name for one in unchecked)}." if unchecked else ""

@@ -14,7 +14,7 @@ from rshd.receipts.run import Run
 from rshd.schemas.config import Config
 from rshd.schemas.criteria import Requirements
 from rshd.schemas.errors import Damaged, Refused
-from rshd.schemas.statements import Plan, PlanReceipt
+from rshd.schemas.statements import Plan
 
 _log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 def _planned() -> Plan:
     if not places.PLAN.is_file():
         raise Refused(f"there is no {places.PLAN}; `dvc repro` runs the stages in order")
-    return codec.decode(places.PLAN.read_bytes(), PlanReceipt, str(places.PLAN)).predicate
+    return codec.decode_plan(places.PLAN.read_bytes(), str(places.PLAN)).predicate
 
 
 def run_folder() -> Path:

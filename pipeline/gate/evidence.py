@@ -28,10 +28,7 @@ def _audit(run: Run, required: Requirements, report: AuditReport | None) -> Resu
     if report.seal_sha256 != run.seal_sha256:
         return Result("audit", False, f"expected a report on seal {run.seal_sha256}, found {report.seal_sha256}")
     if report.verdict != "passed":
-        open_checks = report.failures or [
-            one for one in report.checks if one.status is not Status.PASSED and not one.tie
-        ]
-        return Result("audit", False, "; ".join([report.verdict, *(check.message for check in open_checks[:1])]))
+        return Result("audit", False, "; ".join([report.verdict, *(check.message for check in report.open_checks[:1])]))
     if report.level.depth < required.level.depth:
         return Result("audit", False, f"expected level {required.level}, found {report.level}")
     if report.sampled and not required.sampled and required.level.depth > Level.RULES.depth:

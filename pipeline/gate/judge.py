@@ -35,7 +35,7 @@ def gate(
     """No metric is read from a run that is damaged or unfinished."""
     files = audit(path, Level.FILES)
     if files.verdict != "passed":
-        return GateResult((Result("files", False, "; ".join(one.message for one in files.failures) or files.verdict),))
+        return GateResult((Result("files", False, "; ".join(dict.fromkeys(one.message for one in files.open_checks))),))
     run, comparison = Run(path), {}
     if against:
         comparison = compare([run, *map(Run, against)]).metrics

@@ -40,7 +40,7 @@ def fold(slots: Iterable[Metrics]) -> Metrics:
                 total[name] = max(total.get(name, 0.0), value) if name in _LARGEST else total.get(name, 0) + value
     for name, (parts, whole) in _SHARES.items():
         if whole in total:
-            total[name] = sum(total[part] for part in parts) / total[whole] if total[whole] else 0.0
+            total[name] = sum(total.get(part, 0) for part in parts) / total[whole] if total[whole] else 0.0
     total["tokens_training"] = total["tokens_rollout"] + total["tokens_note"] + total["tokens_replay"]
     return total
 

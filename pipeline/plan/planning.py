@@ -13,6 +13,7 @@ from rshd.plan.parent import inherited_files, matched_steps
 from rshd.receipts import codec, digests, history, layout, source, store
 from rshd.receipts.machine import without_model
 from rshd.receipts.run import Run
+from rshd.schemas import rules
 from rshd.schemas.config import Config
 from rshd.schemas.errors import Refused
 from rshd.schemas.problem import Problem
@@ -117,6 +118,7 @@ def start(requested: Config, out: Path | None = None, key: str | None = None) ->
         source_sha256=digests.of_files(code),
         source=Source(version=__version__, tracked=provenance.tracked, differences=provenance.differences),
         config=config,
+        rules=rules.CURRENT,
         data=origins,
         model=model,
         parent=parent.seal_sha256 if parent else None,

@@ -85,9 +85,9 @@ def _examine(path: Path, name: str, given: Sequence[AuditReport]) -> Examined:
     audits = tuple(one for one in given if files.seal_sha256 and one.seal_sha256 == files.seal_sha256)
     found = _merged([files, *audits])
     levels = {level: _standing(level, found) for level in Level}
-    broken = [check.number for check in files.failures if not check.tie]
+    broken = [check.number for check in files.open_checks if not check.tie]
     unfinished = broken == [checks.SEAL.number] and not Run(path).sealed
-    if unfinished and len(files.failures) == 1:
+    if unfinished and len(files.open_checks) == 1:
         levels[Level.FILES] = Standing.UNFINISHED
     run = Run(path) if unfinished or not broken else None
     return Examined(name, run, files.seal_sha256, found, levels, audits)

@@ -3,19 +3,18 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from rshd.receipts import codec, layout
+from rshd.receipts import layout
 from rshd.receipts.run import Run
 from rshd.schemas.config import Config
 from rshd.schemas.problem import Problem
-from rshd.schemas.statements import ChatFormat, Plan
+from rshd.schemas.statements import Plan
 from rshd.stages.builtin.diagnostic import task as diagnostic
 from rshd.stages.tasks.interface import Judge, Prompter
 from rshd.stages.tasks.workers.pool import Workers
 
 
 def stored_problems(run: Run) -> dict[str, list[Problem]]:
-    files = {name: layout.problems(name) for name in run.plan.data}
-    return {name: codec.decode_lines(run.input(file), b"", Problem, file) for name, file in files.items()}
+    return {name: run.problems(name) for name in run.plan.data}
 
 
 def stored_prompter(run: Run) -> Prompter:
@@ -24,8 +23,7 @@ def stored_prompter(run: Run) -> Prompter:
 
     if run.config.task == "diagnostic":
         return diagnostic.TokenPrompter()
-    chat_format = codec.decode(run.input(layout.CHAT), ChatFormat, layout.CHAT)
-    return TextPrompter(Chat(run.input(layout.TOKENIZER), chat_format), run.config)
+    return TextPrompter(Chat(run.input(layout.TOKENIZER), run.chat_format), run.config)
 
 
 def planned_graders(plan: Plan) -> dict[str, str]:

@@ -13,7 +13,8 @@ import pytest
 from forger import clone, edit, reissue
 from harness import ROOT, cli
 
-from rshd.audit.levels import audit, refuse_damaged
+from rshd.audit.files.integrity import refuse_damaged
+from rshd.audit.levels import audit
 from rshd.receipts import codec, layout
 from rshd.schemas.audit import Level, Status
 from rshd.schemas.errors import Damaged
@@ -242,7 +243,7 @@ def test_a_second_validator_accepts_every_artifact_with_the_published_schemas(ca
         else:
             model = "Problem" if name.startswith("inputs/") else by_stage[path.parent.name.split("-")[0]]
             documents = path.read_bytes().split(b"\n")[:-1]
-        schema = json.loads((ROOT / "schemas" / "json" / f"{model}.json").read_bytes())
+        schema = json.loads((ROOT / "schemas/json/format-2" / f"{model}.json").read_bytes())
         for document in documents:
             jsonschema.Draft202012Validator(schema).validate(json.loads(document))
             seen.add(model)

@@ -12,7 +12,7 @@ from rshd.receipts import codec, layout
 from rshd.schemas.audit import Level, Status
 from rshd.schemas.problem import Problem
 from rshd.schemas.slots import Slot, Stage
-from rshd.schemas.statements import ChatFormat
+from rshd.schemas.statements import FORMAT
 
 
 def caught(case, run, number, where, **options):
@@ -108,7 +108,7 @@ def test_dirty_source_claimed_clean(case, tmp_path):
 
 def test_stored_problems_swapped(case, text, tmp_path):
     name = layout.problems("train")
-    problems = codec.decode_lines(case.run.input(name), b"", Problem, name)
+    problems = codec.decode_lines(case.run.input(name), b"", Problem, name, FORMAT)
     easier = codec.encode_lines([problems[0], *problems[:-1]])[0]
     data = text.data if case.run.config.task == "text" else ()
     report = case.audit(reissue(case.run, tmp_path / "run", files={name: easier}), Level.RULES, data=data)
@@ -116,7 +116,7 @@ def test_stored_problems_swapped(case, text, tmp_path):
 
 
 def test_chat_format_is_not_the_base_models(llama, tmp_path):
-    chat = codec.decode(llama.run.input(layout.CHAT), ChatFormat, layout.CHAT)
+    chat = llama.run.chat_format
     files = {layout.CHAT: codec.encode(edit(chat, template=chat.template + "{# another #}"))}
     caught(llama, reissue(llama.run, tmp_path / "run", files=files), "3.1", "['template']")
 

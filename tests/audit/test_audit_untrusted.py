@@ -12,7 +12,6 @@ from rshd.audit.options import AuditOptions
 from rshd.receipts import codec, layout
 from rshd.schemas.audit import Level, Status
 from rshd.schemas.slots import Stage
-from rshd.schemas.statements import ChatFormat
 
 
 def check(report, number):
@@ -68,7 +67,7 @@ def test_an_honest_timeout_or_error_is_no_false_alarm(text, tmp_path):
 )
 def test_a_template_is_confined(llama, tmp_path, monkeypatch, template, cause):
     monkeypatch.setattr("rshd.audit.rules.sandbox.SECONDS", 0.5)
-    chat = codec.decode(llama.run.input(layout.CHAT), ChatFormat, layout.CHAT)
+    chat = llama.run.chat_format
     run = reissue(llama.run, tmp_path / "run", files={layout.CHAT: codec.encode(edit(chat, template=template))})
     (failure,) = audit(run.path, options=llama.options).failures
     assert failure.number == "2.2"

@@ -16,6 +16,7 @@ from rshd.schemas.problem import Problem
 from rshd.schemas.publish import STORED, schema_path, schema_text
 from rshd.schemas.records import Finish, Note, Origin, Sample, Scored, Screening
 from rshd.schemas.slots import Slot, Stage, seed_slots
+from rshd.schemas.statements import FORMAT
 from rshd.train import runner
 
 
@@ -129,9 +130,9 @@ def test_records_split_on_the_newline_byte_alone():
     ]
     lines, packed = codec.encode_lines(notes)
     assert (lines.count(b"\n"), len(packed)) == (2, 32)
-    assert codec.decode_lines(lines, packed, Note, "here") == notes
+    assert codec.decode_lines(lines, packed, Note, "here", FORMAT) == notes
     with pytest.raises(Damaged, match="packed bytes"):
-        codec.decode_lines(lines, packed + b"\0", Note, "here")
+        codec.decode_lines(lines, packed + b"\0", Note, "here", FORMAT)
 
 
 @pytest.mark.parametrize(
@@ -148,7 +149,7 @@ def test_records_split_on_the_newline_byte_alone():
 )
 def test_loose_json_is_not_read(line):
     with pytest.raises(Damaged, match="here, line 1"):
-        codec.decode_lines(line + b"\n", b"", Problem, "here")
+        codec.decode_lines(line + b"\n", b"", Problem, "here", FORMAT)
 
 
 @pytest.mark.parametrize("values", [{"advantage": float("nan")}, {"position": 2**53}])
@@ -161,4 +162,4 @@ def test_nan_and_huge_integers_are_not_written(values):
 def test_a_huge_integer_is_not_read():
     line = b'{"position":9007199254740993,"index":0,"verdict":"clean","reason":"","span":null}\n'
     with pytest.raises(Damaged, match="position"):
-        codec.decode_lines(line, b"", Screening, "here")
+        codec.decode_lines(line, b"", Screening, "here", FORMAT)

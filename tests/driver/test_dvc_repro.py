@@ -7,7 +7,7 @@ from projects import WITHOUT_TORCH, executed, importing_torch
 
 from rshd.receipts import codec, layout
 from rshd.receipts.run import Run
-from rshd.schemas.statements import SlotReceipt
+from rshd.schemas.statements import FORMAT, SlotReceipt
 
 STEP = [f"{name}@1" for name in ("rollout", "note", "screen", "replay", "admit", "update")]
 CHAIN = ["check", "plan", *STEP, "finish", "seal", "audit", "gate"]
@@ -25,7 +25,9 @@ def test_a_stage_puts_out_the_receipts_of_its_slots(first_repro):
     run = project.run
     copies = [path.read_bytes() for path in project.path.glob("dvc-out/*-1/*")]
     assert sorted(copies) == sorted(run.read(layout.receipt(slot)) for slot in run.slots())
-    work = codec.decode(next(project.path.glob("dvc-out/admit-1/*")).read_bytes(), SlotReceipt, "copy").predicate
+    work = codec.decode(
+        next(project.path.glob("dvc-out/admit-1/*")).read_bytes(), SlotReceipt, "copy", FORMAT
+    ).predicate
     assert (work.commit, work.source_sha256) == (run.plan.commit, run.plan.source_sha256)
     assert work.metrics["notes_admitted"] == run.seal.seeds["42"]["notes_admitted"]
     assert fingerprint(project.path / "dvc-out/run") == fingerprint(run.path)

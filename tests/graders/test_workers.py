@@ -76,7 +76,7 @@ def test_a_worker_stuck_in_c_dies_quietly_with_its_parent(tmp_path, stop):
     script.write_text(
         f"import signal, sys\nsys.path.insert(0, {str(Path(__file__).parent)!r})\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "from worker_jobs import announce_and_spin\nfrom rshd.stages.tasks.workers import Workers\n"
+        "from worker_jobs import announce_and_spin\nfrom rshd.stages.tasks.workers.pool import Workers\n"
         "print('main ran', flush=True)\n"
         f"try:\n    Workers().map(announce_and_spin, [({str(note)!r},)], 60)\nexcept KeyboardInterrupt:\n    pass\n"
     )

@@ -57,9 +57,9 @@ def test_any_schedule_gives_the_toy_policys_own_samples(seed):
 def test_the_cache_exceeds_its_budget_only_for_one_row(seed):
     rng = random.Random(seed)
     requests, tokens = random_requests(rng), rng.choice([10, 60, 150])
-    room, queue = plan(requests, tokens, most_rows=12)
-    assert room.tokens <= tokens or (room.prefixes, room.rows) == (1, 1)
-    assert max(len(group.members) for group in queue) <= room.rows <= 12
+    room, queue = plan(requests, tokens, most_sequences=12)
+    assert room.tokens <= tokens or (room.prefixes, room.sequences) == (1, 1)
+    assert max(len(group.members) for group in queue) <= room.sequences <= 12
     assert sorted(member for group in queue for member in group.members) == list(range(len(requests)))
 
 
@@ -109,7 +109,7 @@ def test_a_row_is_the_same_alone_in_a_batch_or_in_waves(tiny, architecture):
     policy = moved_policy(settings(folder), folder)
     narrow = replace(policy, budget=16)
     requests = mixed_requests(sizes=(9, 1, 5, 4), max_tokens=20)
-    assert plan(requests, 16 * policy.network.shape.cache_ratio, 16)[0].rows < len(requests)
+    assert plan(requests, 16 * policy.network.shape.cache_ratio, 16)[0].sequences < len(requests)
     together = policy.sample(requests)
     assert [done.ids for done in narrow.sample(requests)] == [done.ids for done in together]
     assert [policy.sample([request])[0].ids for request in requests[:3]] == [done.ids for done in together[:3]]

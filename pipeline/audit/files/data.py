@@ -55,6 +55,7 @@ def check_origins(run: Run, stored: Problems, paths: Sequence[Path], results: Re
     outside = [name for name in sources if name not in built_in]
     if paths and not outside:
         raise Refused("--data: this run's problems are built in, and are checked without a file; leave it out")
+    tied: set[str] = set()
     with results.must(checks.DATA, len(built_in) if sources else 1):
         if not sources:
             _compare(TRAIN, "the diagnostic", diagnostic.problems(run.config.problems_per_step), stored)

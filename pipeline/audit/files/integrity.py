@@ -10,21 +10,14 @@ from rshd.audit import checks
 from rshd.audit.results import Results, expect
 from rshd.receipts import codec, digests, layout
 from rshd.receipts.run import Run
-from rshd.receipts.source import package_files
-from rshd.schemas.errors import Damaged
+from rshd.schemas.errors import Damaged, Unsupported
 from rshd.schemas.problem import Problem
 from rshd.schemas.records import RECORD_TYPES
 from rshd.schemas.slots import Slot, Stage, step_slots
-from rshd.schemas.statements import ChatFormat, SlotReceipt, Stamp, Statement
+from rshd.schemas.statements import ChatFormat, SlotReceipt, Stamp, Statement, release_to_install
 
 # With these passed, what the run holds can be read, even if it is unfinished.
 WHOLE = (checks.PLAN, checks.SLOTS, checks.SCHEMAS, checks.CHAIN, checks.UNLISTED)
-
-
-def same_code(run: Run, prefix: str = "rshd/") -> bool:
-    """Whether this part of the run's copy of the package is what is installed here."""
-    own = {name: digests.of_file(path) for name, path in package_files().items() if name.startswith(prefix)}
-    return own == {name: one for name, one in run.source_digests.items() if name.startswith(prefix)}
 
 
 def _subjects(where: object, receipt: Statement, names: list[str]) -> None:
@@ -62,10 +55,10 @@ def _plan(run: Run) -> None:
         raise Damaged(f"{layout.PLAN}: the source is called clean, but there is no commit")
     for name, origin in plan.data.items():
         file = layout.problems(name)
-        rows = sum(1 for _ in codec.parse_lines(run.input(file), Problem, file))
+        rows = sum(1 for _ in codec.parse_lines(run.input(file), Problem, file, plan.format))
         expect(file, "problems", origin.problems, rows)
     if text:
-        codec.parse(run.input(layout.CHAT), ChatFormat, layout.CHAT)
+        codec.parse(run.input(layout.CHAT), ChatFormat, layout.CHAT, plan.format)
 
 
 def _contents(run: Run, slot: Slot, receipt: SlotReceipt, results: Results) -> None:
@@ -78,7 +71,7 @@ def _contents(run: Run, slot: Slot, receipt: SlotReceipt, results: Results) -> N
     for name in list(listed)[1:]:
         expect(slot, f"SHA-256 of {name}", listed[name], _digest(run, name))
     with results.check(checks.SCHEMAS):
-        for _ in codec.parse_lines(lines, RECORD_TYPES[slot.stage], str(slot)):
+        for _ in codec.parse_lines(lines, RECORD_TYPES[slot.stage], str(slot), run.plan.format):
             pass
 
 
@@ -120,6 +113,9 @@ def _unlisted(run: Run, files: set[str], missing: list[Slot]) -> None:
 
 def _seal(run: Run, slots: list[Slot], missing: list[Slot], known: dict[str, str]) -> None:
     """Check 1.6."""
+    if not (run.sealed or run.current):
+        advice = release_to_install(run.plan.source.version)
+        raise Unsupported(f"the run is unfinished, and this release cannot finish it; {advice}")
     if missing:
         raise Damaged(f"{missing[0]}: planned, but missing" + ("" if run.sealed else "; the run is unfinished"))
     if not run.sealed:
@@ -157,7 +153,7 @@ def check_files(run: Run, results: Results) -> None:
             name = layout.receipt(slot)
             with results.check(checks.SLOTS):
                 data = run.read(name)
-                receipt = codec.decode(data, SlotReceipt, name)
+                receipt = codec.decode(data, SlotReceipt, name, run.plan.format)
                 known |= receipt.digests | {name: digests.of_bytes(data)}
                 with results.check(checks.CHAIN):
                     _link(run, slot, receipt, previous, known)
@@ -175,6 +171,8 @@ def refuse_damaged(path: Path) -> None:
     """Raise `Damaged` at the first failed check. The run may be unfinished, and no tie is checked."""
     results = Results()
     run = open_run(path, results)
+    if run is None and not results.failure():
+        raise Unsupported(results.result(checks.PLAN).message)
     if run:
         check_files(run, results)
     if failure := results.failure(*WHOLE) or (run and run.sealed and results.failure()):

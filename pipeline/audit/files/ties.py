@@ -10,8 +10,13 @@ from rshd.plan import planning, settings
 from rshd.plan.parent import final_checkpoint
 from rshd.receipts import codec, digests, history, layout, source
 from rshd.receipts.run import Run
-from rshd.schemas.errors import Damaged, Refused
-from rshd.schemas.statements import PlanReceipt
+from rshd.schemas.errors import Damaged, Refused, Unsupported
+from rshd.schemas.statements import FORMAT, release_to_install
+
+
+def _is_installed_here(run: Run) -> bool:
+    own = {name: digests.of_file(path) for name, path in source.package_files().items()}
+    return own == {name: one for name, one in run.source_digests.items() if not name.startswith(source.USER)}
 
 
 def _commit(run: Run, repo: Path | None) -> None:
@@ -31,7 +36,7 @@ def _commit(run: Run, repo: Path | None) -> None:
     if found:
         raise Damaged(f"{layout.PLAN}: the source is called clean, but {found[0]}")
     package = {name for name in listed if not name.startswith(source.USER)}
-    if not (package and package <= plan.source.tracked.keys()) and not integrity.same_code(run):
+    if not (package and package <= plan.source.tracked.keys()) and not _is_installed_here(run):
         raise Unchecked(
             "the run's copy of rshd is neither in the commit nor the one installed here; "
             f"install the author's (version {plan.source.version})"
@@ -56,12 +61,18 @@ def _held_plan(run: Run, path: Path | None) -> None:
     where = f"{layout.PLAN} against {path}"
     if path.suffix in (".yaml", ".yml"):
         config = planning.resolve(settings.load_config(path))
-        expect(where, "config", config.model_dump(mode="json"), run.config.model_dump(mode="json"))
+        try:
+            expect(where, "config", config.model_dump(mode="json"), run.config.model_dump(mode="json"))
+        except Damaged as error:
+            if run.plan.format == FORMAT:
+                raise
+            advice = release_to_install(run.plan.source.version)
+            raise Unsupported(f"{error}. The run's release may have other defaults; {advice}") from None
         return
     try:
         if path.stat().st_size > layout.MAX_DOCUMENT:
             raise Damaged("it is too large")
-        held = codec.decode(path.read_bytes(), PlanReceipt, "it")
+        held = codec.decode_plan(path.read_bytes(), "it")
     except (Damaged, OSError) as error:
         raise Refused(f"--plan: {path} is neither a plan.json nor a .yaml params file ({error})") from None
     expect(where, "plan", held.predicate.model_dump(mode="json"), run.plan.model_dump(mode="json"))

@@ -8,11 +8,11 @@ from pathlib import Path
 from rshd.audit.options import AuditOptions
 from rshd.audit.results import Unchecked, expect
 from rshd.plan import base_model
-from rshd.receipts import codec, layout
+from rshd.receipts import layout
 from rshd.receipts.machine import without_model
 from rshd.receipts.run import Run
 from rshd.schemas.errors import Damaged, Refused
-from rshd.schemas.statements import ChatFormat, Model
+from rshd.schemas.statements import Model
 from rshd.stages.policy.load import check_model
 from rshd.train.policy_spec import PolicySpec
 
@@ -50,8 +50,11 @@ def _folder(run: Run, model: Model, offered: Path | str | None) -> Path:
 
 
 def _tokenizer(run: Run, folder: Path) -> tuple[int, ...]:
-    tokenizer, chat = base_model.describe(folder)
-    stored = codec.decode(run.input(layout.CHAT), ChatFormat, layout.CHAT)
+    try:
+        tokenizer, chat = base_model.describe(folder)
+    except Refused as error:
+        raise Unchecked(str(error)) from None
+    stored = run.chat_format
     expect(layout.CHAT, "the base model's", chat.model_dump(), stored.model_dump())
     if (found := run.input(layout.TOKENIZER)) != tokenizer:
         theirs, ours = run.plan.environment.libraries, without_model(run.config).libraries

@@ -37,7 +37,6 @@ class ModelAudit:
     results: Results
     checks_updates: bool
     token_budget: int | None
-    same_code: bool
 
 
 @contextmanager
@@ -97,7 +96,7 @@ class Retrace:
         budget = self._setting.token_budget or min(theirs.token_budget or default, _MAX_BUDGET_FACTOR * default)
         self._trainer.use_budget(budget)
         here = environment.with_model(config.model_copy(update={"token_budget": budget}))
-        return self._setting.same_code and theirs == here
+        return theirs == here
 
     def _tokens(self, slot: Slot, step: Step) -> samples.Logprobs:
         self._adopt(slot)

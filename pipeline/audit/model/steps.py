@@ -96,8 +96,7 @@ def check_deep(run: Run, task: Task, level: Level, options: AuditOptions, result
     results.begin(level)
     config = spec.config
     trainer = Trainer(load_policy(config, spec.folder, spec.stop_ids), config.optimizer)
-    same_code = integrity.same_code(run, "rshd/stages/")
-    setting = ModelAudit(run, config, trainer, results, level is Level.UPDATES, options.token_budget, same_code)
+    setting = ModelAudit(run, config, trainer, results, level is Level.UPDATES, options.token_budget)
     for seed, steps in written.items():
         if numbers := {number for one, number in chosen if one == seed}:
             _seed(setting, seed, steps, numbers)

@@ -94,6 +94,6 @@ def _seal(run: Run, counts: Mapping[int, Counter[str]]) -> None:
 def check_rules(run: Run, auditor: AuditTask, results: Results) -> None:
     results.begin(Level.RULES)
     counts = {seed: _seed(run, seed, auditor, results) for seed in run.config.seeds}
-    if not results.failure(checks.SEAL):
+    if run.sealed and not results.failure(checks.SEAL):
         with results.must(checks.METRICS), computable(layout.SEAL):
             _seal(run, counts)

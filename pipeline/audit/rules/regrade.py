@@ -12,7 +12,7 @@ from rshd.audit import checks
 from rshd.audit.results import Results, Unchecked, expect, named, near
 from rshd.audit.rules.task import AuditTask
 from rshd.schemas.config import Config
-from rshd.schemas.errors import Damaged
+from rshd.schemas.errors import Damaged, Refused
 from rshd.schemas.problem import Problem
 from rshd.schemas.records import Evaluation, Leak, Mark, Replay, Rollout, Verdict
 from rshd.schemas.slots import Slot
@@ -31,12 +31,19 @@ def _regrade(
     slot: Slot, data: str, groups: Sequence[tuple[Problem, Sequence[Graded]]], judge: Judge, results: Results
 ) -> None:
     attempts = [(problem, [one.sample for one in records]) for problem, records in groups]
-    grades = chain.from_iterable(judge.grade(data, attempts) if groups else ())
+    try:
+        grades = chain.from_iterable(judge.grade(data, attempts) if groups else ())
+    except Refused as error:
+        # The auditor's copy of the grader does not load, perhaps for want of a library.
+        results.skip(checks.GRADES, str(error), sum(len(records) for _, records in groups))
+        return
     for record, grade in zip((one for _, records in groups for one in records), grades, strict=True):
         with results.must(checks.GRADES):
             where = named(slot, record)
             if grade.mark is Mark.TIMEOUT and record.grade.mark is not Mark.TIMEOUT:
                 raise _impatient(where)
+            if grade.mark is Mark.ERROR and record.grade.mark is not Mark.ERROR:
+                raise Unchecked(f"{where}: the grader failed here, with: {grade.detail}; mend that")
             expect(where, "grade", grade.mark, record.grade.mark)
             near(where, "reward", grade.value, record.grade.value)
 
@@ -81,7 +88,7 @@ def check_screenings(slot: Slot, step: Step, auditor: AuditTask, config: Config,
         with results.must(checks.SCREEN):
             where = named(slot, found)
             if expected.verdict is Verdict.UNSCREENED and not hurried:
-                raise _impatient(where)
+                raise Unchecked(f"{where}: no verdict here, since {expected.reason}; mend that, or raise --patience")
             if expected.verdict is not found.verdict:
                 reason = f" ({expected.reason})" if expected.reason else ""
                 raise Damaged(f"{where}: verdict: expected {expected.verdict}{reason}, found {found.verdict}")

@@ -10,11 +10,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
-from rshd.receipts import codec, digests, layout
+from rshd.receipts import digests, layout
 from rshd.receipts.run import Run
 from rshd.schemas.errors import Damaged
 from rshd.schemas.problem import Question
-from rshd.schemas.statements import ChatFormat
 from rshd.stages.tasks.interface import Prompt, Prompter, Tested
 from rshd.stages.tasks.workers.pool import Workers
 from rshd.train.task import stored_prompter
@@ -23,6 +22,8 @@ MEMORY_BYTES = 2**31
 SECONDS = 10.0
 # Ids decoded in one call, which takes well under a second.
 _DECODED_IDS = 2**17
+# How the error of a worker begins when a library is missing, or when something outside has killed the worker.
+_OUR_FAULTS = ("ImportError", "ModuleNotFoundError", "PermissionError", "the process died with exit status -9")
 
 
 @lru_cache(maxsize=1)
@@ -40,7 +41,7 @@ def _call(key: tuple[Path, str], method: str, longest: int | None, *arguments: A
 class SandboxedPrompter:
     def __init__(self, run: Run, workers: Workers) -> None:
         self._key, self._workers = (run.path, digests.of_bytes(run.read(layout.PLAN))), workers
-        chat = codec.decode(run.input(layout.CHAT), ChatFormat, layout.CHAT)
+        chat = run.chat_format
         self.stop_ids, self.context, self.placebo = chat.stop_ids, chat.context, run.config.prompts.placebo
         self._longest: int | None = None
 
@@ -52,6 +53,8 @@ class SandboxedPrompter:
 
     def _ask(self, method: str, longest: int | None, *arguments: Any) -> Any:
         (done,) = self._workers.map(_call, [(self._key, method, longest, *arguments)], SECONDS)
+        if done.error and done.error.startswith(_OUR_FAULTS):
+            raise RuntimeError(done.error)
         if done.value is None:
             cause = f"took more than {SECONDS:g} seconds" if done.timed_out else f"failed: {done.error:.300}"
             raise Damaged(f"the run's tokenizer or templates {cause}")
