@@ -3,8 +3,6 @@
 from enum import StrEnum
 from typing import Literal
 
-from pydantic import Field
-
 from rshd.schemas.base import Count, Frozen, Sha256
 from rshd.schemas.config import Precision
 
@@ -43,15 +41,7 @@ class Check(Frozen):
     tie: Tie | None = None
     """Set for a tie to the outside."""
     required: bool = True
-    """Whether leaving it unchecked makes the audit incomplete. Ties and equality of bits are not required."""
-
-
-class Measure(Frozen):
-    """A quantity that rounding keeps from being 0."""
-
-    largest: float
-    tolerance: float
-    """The auditor's. Of all that a run says, only its precision and temperature bear on it."""
+    """Whether leaving it unchecked makes the audit incomplete. Ties are not required."""
 
 
 class SpotCheck(Frozen):
@@ -70,14 +60,8 @@ class AuditReport(Frozen):
     """Only a random part of the run was checked at the deeper levels."""
     checks: tuple[Check, ...]
     precision: Precision | None = None
-    """Of the run's forward passes, which sets the tolerances."""
-    measures: dict[str, Measure] = Field(default_factory=dict)
     tokens: Count = 0
     """Sampled tokens that were checked with the model."""
-    mismatched_tokens: Count = 0
-    """Of those, the ones that were not the auditor's own choice."""
-    steerable_share: float | None = None
-    """Of the tokens checked, the share where another token would have been within the tolerance too."""
     spot_check: SpotCheck | None = None
 
     @property

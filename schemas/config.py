@@ -35,7 +35,7 @@ class ModelConfig(Settings):
     revision: str | None = None
     """Hub branch, tag or commit."""
     precision: Precision | None = None
-    """Of the forward pass. By default float32 on a CPU and bfloat16 on a GPU."""
+    """Of the matrix products; each is exact. By default bfloat16, and for the diagnostic float64."""
     tuning: Literal["lora", "full"] = "lora"
     """Train adapters on every linear layer, or all weights."""
     lora_rank: Positive = 16
@@ -235,11 +235,7 @@ class Config(Settings):
 
     @property
     def precision(self) -> Precision:
-        if self.model.precision:
-            return self.model.precision
-        if self.task == "diagnostic":
-            return "float64"
-        return "bfloat16" if self.device == "cuda" else "float32"
+        return self.model.precision or ("float64" if self.task == "diagnostic" else "bfloat16")
 
     def evaluates(self, step: int) -> bool:
         return bool(self.data.eval) and (step == self.steps or step % (self.evaluation.every or self.steps) == 0)

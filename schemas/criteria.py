@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from rshd.schemas.audit import Level, Tie
-from rshd.schemas.base import Frozen
+from rshd.schemas.base import Frozen, Sha256
 from rshd.schemas.config import Precision
 
 Number = Annotated[float, Field(strict=True)]
@@ -29,6 +29,8 @@ class Requirements(Frozen):
     """The precisions that are accepted."""
     task: Literal["diagnostic", "text"] | None = None
     """The only task that is accepted."""
+    content_sha256: Sha256 | None = None
+    """The only content that is accepted: every token, grade and weight."""
 
 
 class Criterion(Frozen):
@@ -42,6 +44,8 @@ class Criterion(Frozen):
     """Each seed, a statistic over the seeds, or the comparison with the runs given as `--against`."""
     task: Literal["diagnostic", "text"] | None = None
     """Applies to runs of this task only."""
+    exact: bool = False
+    """Does not apply to runs of 0.1.0, whose arithmetic was inexact."""
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:

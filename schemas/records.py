@@ -164,7 +164,7 @@ class Update(Frozen):
     gradient_norm: float
     """Before clipping."""
     teacher_gradients: Count
-    """Teacher scores that were attached to the autograd graph."""
+    """Picked replays whose teacher's scores got a gradient."""
     step_l2: float
     """Distance that the trained parameters moved in this step."""
     delta_l2: float
@@ -172,8 +172,6 @@ class Update(Frozen):
     weights_before: Sha256
     """The trained parameters when the batch was scored."""
     weights_after: Sha256
-    rebuilt: bool
-    """The run was resumed in another numeric environment, on weights that equal the last ones up to rounding."""
 
 
 class Evaluation(Placed):

@@ -19,5 +19,9 @@ class RuleVersions(Frozen):
     metrics: Positive
     """With the seal's remarks."""
 
+    @property
+    def exact(self) -> bool:
+        return self.arithmetic > 1
+
 
 CURRENT = RuleVersions(arithmetic=2, data=2, graders=2, screen=2, prompts=2, metrics=2)

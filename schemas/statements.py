@@ -29,7 +29,7 @@ def resources(digests: dict[str, str]) -> tuple[Resource, ...]:
 
 
 class Environment(Frozen):
-    """All that rounding depends on. Equal work gives equal bits only where these are equal."""
+    """Where and how the work was done, as its author says. It changes no bit, and an audit allows nothing for it."""
 
     libraries: dict[str, str]
     device: str

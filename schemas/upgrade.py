@@ -6,6 +6,7 @@ A setting that a plan lacks takes its default. If the default is not what older 
 from typing import Any
 
 from rshd.schemas.base import Frozen
+from rshd.schemas.records import Update
 from rshd.schemas.statements import PlanReceipt
 
 # Format 1 names no versions, so version 1 stands for whatever the release that made the run did.
@@ -16,4 +17,7 @@ def upgrade(value: Any, model: type[Frozen], stored_format: int) -> Any:
     """`value` fits the schema that `model` had in that format, and is changed in place."""
     if stored_format == 1 and model is PlanReceipt:
         value["predicate"]["rules"] = _UNNAMED_RULES
+    if stored_format == 1 and model is Update:
+        # It said that the digests of the step's weights differ, which they show themselves.
+        del value["rebuilt"]
     return value

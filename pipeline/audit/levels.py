@@ -52,7 +52,7 @@ def _contents(run: Run, level: Level, options: AuditOptions, results: Results) -
         if level is Level.RULES:
             return
         with _as_far_as_possible(Level.SAMPLES, results):
-            if run.plan.rules.arithmetic == 1:
+            if not run.plan.rules.exact:
                 raise Halt(_INEXACT)
             from rshd.audit.model.steps import check_deep
 
@@ -87,9 +87,6 @@ def audit(path: Path, level: Level = Level.RULES, options: AuditOptions = _NOTHI
         sampled=results.spot_check is not None,
         checks=found,
         precision=run.config.precision if run else None,
-        measures=results.measures,
         tokens=results.tokens,
-        mismatched_tokens=results.mismatched,
-        steerable_share=results.steerable / results.tokens if results.tokens else None,
         spot_check=results.spot_check,
     )

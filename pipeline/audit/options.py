@@ -30,7 +30,7 @@ class AuditOptions:
     patience: float = 60.0
     """CPU seconds allowed for grading one response or screening one note, whatever the run allowed."""
     token_budget: int | None = None
-    """By default each step's own, so that its bits can be repeated."""
+    """Bounds memory, and changes no result. By default set by device."""
     device: str | None = None
     """By default the run's, if this machine has one of its kind."""
 

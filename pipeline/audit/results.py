@@ -2,14 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from rshd.audit import checks
 from rshd.audit.checks import CheckSpec, checks_of
 from rshd.schemas import rules
-from rshd.schemas.audit import Check, Level, Measure, SpotCheck, Status
+from rshd.schemas.audit import Check, Level, SpotCheck, Status
 from rshd.schemas.errors import Damaged, Unsupported
 from rshd.schemas.records import Record
 from rshd.schemas.slots import Slot
@@ -17,20 +17,15 @@ from rshd.schemas.statements import Plan, release_to_install
 
 NOT_REACHED = "not reached, because of another check"
 # Later checks start from what these found on record, so they can go on where a rule has another version.
-_TAKEN_AS_RECORDED = (checks.DATA, checks.GRADES, checks.SCREEN, checks.METRICS)
+_TAKEN_AS_RECORDED = (checks.DATA, checks.GRADES, checks.SCREEN, checks.LOSS, checks.METRICS)
 _SHOWN_CHARACTERS = 160
 _MESSAGE_CHARACTERS = 1000
+
+Compare = Callable[[object, str, float | None, float | None], None]
 
 
 class Unchecked(Exception):
     """The auditor lacks something. The message names what to supply."""
-
-
-class Exceeded(Damaged):
-    def __init__(self, message: str, times: float) -> None:
-        super().__init__(message)
-        self.times = times
-        """The value found, over its tolerance."""
 
 
 class Halt(Exception):
@@ -57,9 +52,13 @@ def expect(where: object, what: str, expected: object, found: object) -> None:
 
 
 def near(where: object, what: str, expected: float | None, found: float | None) -> None:
-    """For float64 arithmetic that another order of summing, or another library, rounds differently."""
+    """For the figures of format 1, which were summed in torch's order. No such run passes a level above `rules`."""
     if expected is None or found is None or not math.isclose(expected, found, rel_tol=1e-10, abs_tol=1e-12):
         expect(where, what, expected, found)
+
+
+def figures_of(plan: Plan) -> Compare:
+    return near if plan.format == 1 else expect
 
 
 @contextmanager
@@ -91,8 +90,7 @@ class Results:
     def __init__(self) -> None:
         self._tallies: dict[CheckSpec, _Tally] = defaultdict(_Tally)
         self._other_rules: dict[str, str] = {}
-        self.measures: dict[str, Measure] = {}
-        self.tokens = self.mismatched = self.steerable = 0
+        self.tokens = 0
         self.spot_check: SpotCheck | None = None
 
     def planned(self, plan: Plan) -> None:
@@ -156,15 +154,6 @@ class Results:
         """Without a reason, the part was left out on purpose, and only the coverage shows it."""
         self._tallies[check].total += count
         self._tallies[check].lacking = self._tallies[check].lacking or reason
-
-    def within(self, where: object, name: str, value: float, tolerance: float) -> None:
-        if value < float("inf"):
-            largest = max(value, self.measures[name].largest) if name in self.measures else value
-            self.measures[name] = Measure(largest=largest, tolerance=tolerance)
-        # Written so that a NaN fails.
-        if not value <= tolerance:
-            what = name.replace("_", " ")
-            raise Exceeded(f"{where}: {what}: expected at most {tolerance:.3g}, found {value:.3g}", value / tolerance)
 
     def failure(self, *specs: CheckSpec) -> str:
         """The first among these checks, or among all."""

@@ -15,16 +15,9 @@ def _checks(report: AuditReport) -> Iterator[str]:
         yield f"{check.number:5}{check.name:{width}}  {_STATUS[check.status]:11} {coverage:>11}  {message}".rstrip()
 
 
-def _rounding(report: AuditReport) -> Iterator[str]:
-    if report.measures:
-        yield f"\nIn {report.precision}, the largest found and the tolerance:"
-    for name, measure in report.measures.items():
-        yield f"  {name.replace('_', ' '):20} {measure.largest:9.2g} {measure.tolerance:9.2g}"
-    if report.steerable_share is not None:
-        yield (
-            f"Of {report.tokens} tokens, {report.mismatched_tokens} were not the auditor's own choice, and "
-            f"{report.steerable_share:.2%} had a second token within the tolerance."
-        )
+def _coverage(report: AuditReport) -> Iterator[str]:
+    if report.tokens:
+        yield f"\n{report.tokens:,} sampled tokens were repeated bit for bit, in {report.precision}."
     if spot := report.spot_check:
         chance = f"was found with probability {spot.detection_probability:.2f}"
         yield (
@@ -40,5 +33,5 @@ def describe(report: AuditReport) -> str:
     else:
         detail = f" Not checked: {', '.join(one.tie or one.name for one in unchecked)}." if unchecked else ""
     return "\n".join(
-        [*_checks(report), *_rounding(report), f"\nAudit {report.verdict} at level {report.level}.{detail}"]
+        [*_checks(report), *_coverage(report), f"\nAudit {report.verdict} at level {report.level}.{detail}"]
     )

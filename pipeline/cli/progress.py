@@ -55,7 +55,9 @@ def _is_set_rate(name: str) -> bool:
     return name.count(".") == 2 and name.endswith(".pass_rate")
 
 
-def train_aloud(open_run: Callable[[], Run], token_budget: int | None = None, live: Path | None = None) -> Run | None:
+def train_aloud(
+    open_run: Callable[[], Run], token_budget: int | None = None, live: Path | None = None, device: str | None = None
+) -> Run | None:
     """Train and seal, with progress on stderr. Under torchrun only the first process opens the run and returns it."""
 
     def work(team: "Team | None") -> Run:
@@ -65,6 +67,6 @@ def train_aloud(open_run: Callable[[], Run], token_budget: int | None = None, li
             from rshd.train.loggers import LiveMetrics
 
             observers.append(LiveMetrics(run, live))
-        return runner.complete(run, runner.RunOptions(observers, token_budget, team=team))
+        return runner.complete(run, runner.RunOptions(observers, token_budget, team=team, device=device))
 
     return lead(work)

@@ -144,8 +144,6 @@ def _remarks(runs: Sequence[Run], arms: Sequence[ArmResult], contrasts: Sequence
             yield f"The arm {more.arm} generated {more.tokens / fewer.tokens:.2f} times the tokens of {fewer.arm}."
     if len(contrasts) > 1:
         yield f"Each of the {len(contrasts)} intervals is 95% on its own, not adjusted for their number."
-    if len({run.plan.environment.device for run in runs}) > 1:
-        yield "The runs were made on different processors, which round differently."
     config = runs[0].config
     if config.task == "diagnostic" or any(one.path == "builtin:control" for one in config.sources.values()):
         yield "The task is a constructed one, and no evidence about reasoning."

@@ -32,11 +32,13 @@ _FREE = (
     "model.revision",
     "config.parent",
     "files.source/user/prompts/*",
-    # These change what is kept or shown, or at most the rounding.
+    # These change what is kept or shown, or where the work is done.
     "config.checkpoint_every",
     "config.evaluation.every",
     "config.evaluation.split_by",
     "config.token_budget",
+    "config.device",
+    "environment.libraries.torch",
     "environment.device",
     "environment.processes",
 )

@@ -21,7 +21,7 @@ CURVES = ("pass_rate", "notes_admitted", "loss_aux", "gradient_norm")
 
 
 def _rounded(value: float) -> float:
-    """To six digits, so that a difference in the last bits does not show up in git."""
+    """To six digits, which keep a table of them readable."""
     return value if isinstance(value, int) else float(f"{value:.6g}")
 
 

@@ -40,7 +40,7 @@ def _judge(criterion: Criterion, run: Run, comparison: Mapping[str, float]) -> t
 def criteria(listed: Sequence[Criterion], run: Run, comparison: Mapping[str, float]) -> Iterator[Result]:
     named: dict[str, list[tuple[bool, str]]] = {}
     for criterion in listed:
-        if criterion.task in (None, run.config.task):
+        if criterion.task in (None, run.config.task) and (run.plan.rules.exact or not criterion.exact):
             named.setdefault(criterion.name or criterion.metric, []).append(_judge(criterion, run, comparison))
     for name, judged in named.items():
         failed = [detail for passed, detail in judged if not passed]

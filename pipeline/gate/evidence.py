@@ -1,9 +1,9 @@
 """The requirements on a run's evidence. Results deeper than `files` come from the caller, never from the run."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
-
-from pydantic import ValidationError
+from typing import Any
 
 from rshd.gate.outcome import Result
 from rshd.plan import settings
@@ -14,10 +14,20 @@ from rshd.schemas.criteria import Requirements
 from rshd.schemas.errors import Refused
 
 
+def _without_tolerances(report: Any) -> Any:
+    """Of an audit by 0.1.0, only the levels that had no tolerance for a forger to spend."""
+    if not (isinstance(report, dict) and "measures" in report):
+        return report
+    old = AuditReport.model_validate({key: one for key, one in report.items() if key in AuditReport.model_fields})
+    kept = tuple(one for one in old.checks if one.level.depth <= Level.RULES.depth or one.status is Status.FAILED)
+    level = min(old.level, Level.RULES, key=lambda one: one.depth)
+    return old.model_copy(update={"level": level, "checks": kept, "tokens": 0, "sampled": False, "spot_check": None})
+
+
 def read_audit(path: Path) -> AuditReport:
     try:
-        return AuditReport.model_validate_json(settings.read_text(path))
-    except ValidationError:
+        return AuditReport.model_validate(_without_tolerances(json.loads(settings.read_text(path))))
+    except (ValueError, RecursionError):
         raise Refused(f"{path} is not an audit report; write one with `rshd audit RUN --json > FILE`") from None
 
 
@@ -66,3 +76,8 @@ def requirements(run: Run, required: Requirements, files: AuditReport, report: A
         yield Result("precision", found in required.precision, f"{found}; accepted: {', '.join(required.precision)}")
     if required.task:
         yield Result("task", run.config.task == required.task, f"{run.config.task}; accepted: {required.task}")
+    if wanted := required.content_sha256:
+        content = run.seal.content_sha256
+        yield Result(
+            "content", content == wanted, wanted if content == wanted else f"expected {wanted}, found {content}"
+        )

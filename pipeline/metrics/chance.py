@@ -32,11 +32,12 @@ def chance_metrics(trials: Iterable[Trial], group_size: int, replays: int) -> Me
     if clusters < 2:
         return {"chance_problems": clusters, "chance_beaten": 0}
     excess = math.fsum(map(math.fsum, residuals.values())) / notes
-    squares = math.fsum((math.fsum(values) - excess * len(values)) ** 2 for values in residuals.values())
+    errors = [math.fsum(values) - excess * len(values) for values in residuals.values()]
+    squares = math.fsum(error * error for error in errors)
     # Where passes are rare, their spread is underestimated, and with none it would be 0. So the variance
     # is that of the data with one more rollout passed, in a problem with an average number of notes.
-    unseen = (notes / clusters / (group_size - 1)) ** 2
-    reach = margin(math.sqrt(squares * clusters / (clusters - 1) + unseen) / notes, clusters - 1)
+    unseen = notes / clusters / (group_size - 1)
+    reach = margin(math.sqrt(squares * clusters / (clusters - 1) + unseen * unseen) / notes, clusters - 1)
     return {
         "chance_problems": clusters,
         "chance_excess": excess,

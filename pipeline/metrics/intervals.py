@@ -3,15 +3,28 @@
 import math
 import statistics
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 CONFIDENCE = 0.95
 
 
+@cache
+def _quantile(freedom: int) -> float:
+    """In software and with digits to spare, so that it is the same float on every machine."""
+    import mpmath
+
+    def excess(t: Any) -> Any:
+        return mpmath.betainc(0.5, freedom / 2, 0, t * t / (freedom + t * t), regularized=True) - CONFIDENCE
+
+    with mpmath.workdps(30):
+        near = 1.96 + 2.4 / freedom + 3 / freedom**2 + 5 / freedom**4
+        return float(mpmath.findroot(excess, (near, 1.001 * near)))
+
+
 def margin(standard_error: float, degrees_of_freedom: int) -> float:
     """Half the width of a two-sided interval."""
-    from scipy.special import stdtrit
-
-    return float(stdtrit(degrees_of_freedom, (1 + CONFIDENCE) / 2)) * standard_error
+    return _quantile(degrees_of_freedom) * standard_error
 
 
 def mean_interval(values: Sequence[float], resolution: float) -> tuple[float, float] | None:

@@ -1,5 +1,7 @@
 """What the recorded probes show, judged by the auditor's independent arithmetic."""
 
+import math
+
 from rshd.metrics.scalar_loss import aux_loss
 from rshd.schemas.base import Metrics
 from rshd.schemas.records import LossProbe, Outcome, Probes
@@ -8,7 +10,7 @@ from rshd.schemas.records import LossProbe, Outcome, Probes
 def _gradient_leak(probe: LossProbe) -> float:
     """With w held constant, L_aux is linear in the student's log-probs and has no gradient in the teacher's."""
     logprobs = [logprob for row in probe.student for logprob in row]
-    linear = sum(gradient * logprob for gradient, logprob in zip(probe.student_gradient, logprobs, strict=True))
+    linear = math.fsum(gradient * logprob for gradient, logprob in zip(probe.student_gradient, logprobs, strict=True))
     return max([abs(linear - probe.loss_aux), *map(abs, probe.teacher_gradient)]) if logprobs else 0.0
 
 

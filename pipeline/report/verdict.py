@@ -108,11 +108,7 @@ def checked(examined: Sequence[Examined]) -> Statement:
     headline = "Only the files were checked." if depth == 1 else f"Audited to the level “{level}”."
     if depth == 1 and any(one.audits for one in examined):
         headline = "Only the files were checked in full."
-    detail = _DEPTHS[depth - 1]
-    if level.depth >= Level.SAMPLES.depth:
-        precisions = sorted({one.run.config.precision for one in examined if one.run})
-        detail += f" The tolerances are those for {_listed(precisions)}."
-    return Statement(headline, detail, "good" if depth > 1 else "open")
+    return Statement(headline, _DEPTHS[depth - 1], "good" if depth > 1 else "open")
 
 
 def commit_state(examined: Sequence[Examined]) -> str:

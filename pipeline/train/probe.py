@@ -32,7 +32,8 @@ from rshd.schemas.slots import Slot, Stage
 from rshd.schemas.step import Step
 from rshd.stages.admit import admit
 from rshd.stages.note import write_notes
-from rshd.stages.policy.interface import Completion, Pair, Policy, Request
+from rshd.stages.policy.interface import Completion, Pair, Policy, Request, Share
+from rshd.stages.policy.train.batch import loss_of
 from rshd.stages.policy.train.objective import backward
 from rshd.stages.screen import screen
 from rshd.stages.tasks.interface import TRAIN, Task
@@ -47,22 +48,22 @@ def _slot(stage: Stage, round_: int = 1) -> Slot:
     return Slot(seed=0, step=0, stage=stage, round=round_)
 
 
-def _graded(prompt: tuple[int, ...], length: int, passed: bool) -> tuple[Sample, Grade]:
-    sample = Sample(prompt_ids=prompt, ids=(1,) * length, logprobs=(0.0,) * length, finish=Finish.STOP, text="1")
+def _graded(prompt: tuple[int, ...], logprobs: tuple[float, ...], passed: bool) -> tuple[Sample, Grade]:
+    sample = Sample(prompt_ids=prompt, ids=(1,) * len(logprobs), logprobs=logprobs, finish=Finish.STOP, text="1")
     return sample, Grade(mark=Mark.PASS if passed else Mark.FAIL, value=float(passed))
 
 
-def _step(group_passes: int, replay_passes: int, note: str = "1", length: int = 1) -> Step:
+def _step(group_passes: int, replay_passes: int, note: str = "1", replay_logprobs: tuple[float, ...] = (0.0,)) -> Step:
     """One group, and a note on its last rollout that was screened clean and replayed."""
     rollouts = [
         Rollout(position=0, index=index, problem=0, weights_sha256="0" * 64, sample=sample, grade=grade)
-        for index, (sample, grade) in enumerate(_graded(_PLAIN, 1, one < group_passes) for one in range(_GROUP))
+        for index, (sample, grade) in enumerate(_graded(_PLAIN, (0.0,), one < group_passes) for one in range(_GROUP))
     ]
     last = _GROUP - 1
     replays = [
         Replay(position=0, index=last, replay=number, sample=sample, grade=grade)
         for number, (sample, grade) in enumerate(
-            _graded(_WITH_NOTE, length, one < replay_passes) for one in range(_REPLAYS)
+            _graded(_WITH_NOTE, replay_logprobs, one < replay_passes) for one in range(_REPLAYS)
         )
     ]
     written = Note(position=0, index=last, origin=Origin.FRESH, sample=None, text=note, finish=Finish.STOP)
@@ -84,37 +85,32 @@ def _decide(step: Step, outcome: Outcome) -> None:
 
 
 class _ChosenScores:
-    """Stands in for a model, and gives the log-probs chosen for each prompt."""
+    """Stands in for a model, and gives the student's chosen log-probs."""
 
-    def __init__(self, lifts: Sequence[float]) -> None:
-        student_T = torch.tensor([_STUDENT - max(lift, 0.0) for lift in lifts], dtype=torch.float64)
-        teacher_T = student_T + torch.tensor(lifts, dtype=torch.float64)
-        self.leaves: dict[tuple[int, ...], Tensor] = {
-            _PLAIN: student_T.requires_grad_(),
-            _WITH_NOTE: teacher_T.requires_grad_(),
-        }
+    def __init__(self, student: Sequence[float]) -> None:
+        self.student_T = torch.tensor(student, dtype=torch.float64, requires_grad=True)
 
-    def score(self, pairs: Sequence[Pair]) -> Iterator[dict[int, Tensor]]:
-        yield {number: self.leaves[pair.prompt].clone() for number, pair in enumerate(pairs)}
-
-    def gradient(self, prompt: tuple[int, ...]) -> tuple[float, ...]:
-        leaf = self.leaves[prompt]
-        return tuple((torch.zeros_like(leaf) if leaf.grad is None else leaf.grad).tolist())
+    def score(self, pairs: Sequence[Pair], share: Share) -> Iterator[dict[int, Tensor]]:
+        if pairs:
+            yield {0: self.student_T.clone()}
 
 
 def _loss(name: str, lifts: Sequence[float], config: Config) -> LossProbe:
     """With no lifts, nothing is admitted. Lambda is 1, so the gradients are those of L_aux itself."""
-    step, policy = _step(0, 0, length=len(lifts)), _ChosenScores(lifts)
+    student = [_STUDENT - max(lift, 0.0) for lift in lifts]
+    teacher = tuple(logprob + lift for logprob, lift in zip(student, lifts, strict=True))
+    step, policy = _step(0, 0, replay_logprobs=teacher), _ChosenScores(student)
     _decide(step, Outcome.ADMITTED if lifts else Outcome.NO_GAIN)
     method = config.method.model_copy(update={"arm": Arm.RSHD, "rounds": 1, "distill_weight": 1.0})
-    scores = backward(cast(Policy, policy), batch_of(step, method))
+    batch = batch_of(step, method)
+    scores, gradient_T = list(backward(cast(Policy, policy), batch).values()), policy.student_T.grad
     return LossProbe(
         name=name,
-        teacher=tuple(map(tuple, scores.teacher)),
-        student=tuple(map(tuple, scores.student)),
-        loss_aux=scores.loss_aux,
-        teacher_gradient=policy.gradient(_WITH_NOTE),
-        student_gradient=policy.gradient(_PLAIN),
+        teacher=tuple(item.teacher for item in batch.distilled),
+        student=tuple(score.logprobs for score in scores),
+        loss_aux=loss_of(scores),
+        teacher_gradient=tuple(one for score in scores for one in score.teacher_gradient or (0.0,) * len(lifts)),
+        student_gradient=() if gradient_T is None else tuple(gradient_T.tolist()),
     )
 
 

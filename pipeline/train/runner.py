@@ -41,13 +41,14 @@ Observer = Callable[[Slot, Metrics], None]
 
 @dataclass(frozen=True)
 class RunOptions:
-    """How the work is done. None of this changes a result beyond rounding."""
+    """How the work is done. None of this changes a bit."""
 
     observers: Sequence[Observer] = ()
     token_budget: int | None = None
     keep_checkpoints: bool = False
     """At every step, for a driver that starts a new process for each stage."""
     team: "Team | None" = None
+    device: str | None = None
 
 
 def compute(slot: Slot, step: Step, task: Task, history: WeightHistory, run: Run) -> Sequence[Record]:
@@ -108,7 +109,8 @@ def advance(run: Run, options: RunOptions, wanted: Callable[[Slot], bool] = lamb
         if not slots:
             return
         refuse_changed(run, changed_code(run) + changed_data(run))
-        config = run.config.model_copy(update={"token_budget": options.token_budget or run.config.token_budget})
+        chosen = {"token_budget": options.token_budget, "device": options.device}
+        config = run.config.model_copy(update={name: value for name, value in chosen.items() if value})
         graders, prompter = planned_graders(run.plan), stored_prompter(run)
         spec = PolicySpec(config, run.plan.model, prompter.stop_ids)
         with judging(config, graders) as judge:

@@ -9,7 +9,7 @@ from rshd.receipts.run import Run
 from rshd.schemas.errors import Damaged
 from rshd.schemas.records import Update
 from rshd.schemas.slots import Slot, Stage
-from rshd.schemas.statements import Environment, Work
+from rshd.schemas.statements import Environment
 from rshd.schemas.step import Step
 from rshd.stages.update import batch_of, update
 from rshd.train import environment
@@ -32,8 +32,6 @@ class WeightHistory:
         self._builder = builder
         self._processes = processes
         self._place: tuple[int, int] | None = None
-        self.rebuilt = False
-        """Whether the weights at hand equal the recorded ones only up to rounding."""
 
     def environment(self) -> Environment:
         return environment.with_model(self._spec.config, self._processes)
@@ -49,33 +47,19 @@ class WeightHistory:
         trainer.begin(seed, weights.load(self._run.weights(name, listing)) if self._run.plan.parent else None)
 
     def _rebuild(self, seed: int, step: int) -> None:
-        """Each step is redone under the budget that it first had, which gives the same bits."""
-        from rshd.stages.policy.load import token_budget
         from rshd.stages.policy.train import weights
 
-        run, here, budget = self._run, self.environment(), token_budget(self._spec.config)
-        receipts = {number: run.receipt(layout.update_slot(seed, number)) for number in range(1, step + 1)}
-        kept = [number for number, one in receipts.items() if layout.checkpoint(one.predicate.slot) in one.digests]
-        start = max(kept, default=0)
-        redone = [receipts[number].predicate for number in range(start + 1, step + 1)]
-        self._place = None
-        trainer = self._trainer
+        run, trainer, self._place = self._run, self._trainer, None
+        kept = ((number, run.checkpoint(layout.update_slot(seed, number))) for number in range(step, 0, -1))
+        start, path = next(((number, path) for number, path in kept if path), (0, None))
         self._begin(trainer, seed)
-        if start and (path := run.checkpoint(layout.update_slot(seed, start))):
+        if path:
             trainer.restore(weights.load(path))
-        for work in redone:
-            trainer.use_budget(work.environment.token_budget or budget)
-            trainer.backward(batch_of(run.step(seed, work.slot.step), run.config.method))
+        for number in range(start + 1, step + 1):
+            trainer.backward(batch_of(run.step(seed, number), run.config.method))
             trainer.step()
-        trainer.use_budget(budget)
-        recorded, digest = self._recorded(seed, step), trainer.digest()
-        self.rebuilt = not recorded <= {digest}
-        if step and digest not in recorded and all(self._repeatable(work, here) for work in redone):
+        if not self._recorded(seed, step) <= {trainer.digest()}:
             raise Damaged(f"seed {seed}, step {step}: the records do not give the recorded weights; audit the run")
-
-    def _repeatable(self, work: Work, here: Environment) -> bool:
-        same = work.environment == here.model_copy(update={"token_budget": work.environment.token_budget})
-        return same and not next(self._run.rows(work.slot))["rebuilt"]
 
     def _recorded(self, seed: int, step: int) -> set[str]:
         """The digests that the records give for the weights after a step."""
@@ -93,6 +77,6 @@ class WeightHistory:
     def learn(self, slot: Slot, step: Step) -> Update:
         trainer = self.after(slot.seed, slot.step - 1)
         self._place = None
-        record = update(step, trainer, self._run.config.method, self.rebuilt)
-        self._place, self.rebuilt = (slot.seed, slot.step), False
+        record = update(step, trainer, self._run.config.method)
+        self._place = slot.seed, slot.step
         return record

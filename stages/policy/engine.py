@@ -1,26 +1,28 @@
 """The policy: sampling, scoring and examining over any network."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import dataclass
+from itertools import chain, islice
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.checkpoint import checkpoint
 
 from rshd.schemas.errors import Refused
-from rshd.stages.policy.arithmetic.noise import judge, signed
+from rshd.stages.policy.arithmetic.gradient_sum import GradientSum
+from rshd.stages.policy.arithmetic.noise import signed
+from rshd.stages.policy.arithmetic.softmax import choose, logprobs
 from rshd.stages.policy.decode.cache import KVCache
 from rshd.stages.policy.decode.sampler import Decoding
 from rshd.stages.policy.decode.stepper import Stepper
-from rshd.stages.policy.interface import Completion, Evidence, Pair, Request
+from rshd.stages.policy.interface import ALL, Completion, Evidence, Pair, Request, Share
 from rshd.stages.policy.model.attention import PackedAttention
-from rshd.stages.policy.model.network import Mode, Network, tempered
-from rshd.stages.policy.model.packing import Integers, batches, pack, runs
+from rshd.stages.policy.model.head import CHUNK
+from rshd.stages.policy.model.network import Mode, Network
+from rshd.stages.policy.model.packing import Integers, PromptGroup, batches, pack, runs
 
-# A token of the budget buys this many logits at a time.
-_LOGITS_PER_TOKEN = {"cpu": 4096, "cuda": 32768}
+# The tokens that share a product in a weight's gradient. This is part of the arithmetic, so no budget changes it.
+PACK = 1024
 
 
 @dataclass(frozen=True)
@@ -43,12 +45,14 @@ class Engine:
     def parameters(self) -> dict[str, Tensor]:
         return self.network.parameters
 
-    def within(self, budget: int) -> "Engine":
-        return replace(self, budget=budget)
+    @property
+    def gradient(self) -> GradientSum:
+        return self.network.gradient
 
     def reset(self, seed: int) -> None:
         self.network.reset(seed)
 
+    @torch.no_grad()
     def sample(self, requests: Sequence[Request]) -> list[Completion]:
         if not requests:
             return []
@@ -61,65 +65,56 @@ class Engine:
         torch.cuda.empty_cache()
         return completions
 
-    @torch.inference_mode()
     def _decode(self, requests: Sequence[Request]) -> list[Completion]:
         decoding = Decoding(self.network, requests, self.stop_ids, self.budget)
         return decoding.run(self.stepper(self.network, decoding.cache, self.temperature))
 
-    def score(self, pairs: Sequence[Pair]) -> Iterator[dict[int, Tensor]]:
-        for done in self._passes(pairs):
-            size = self._chunk
-            several = len(done.targets_N) > size
-            chunks = zip(done.hidden_NM.split(size), done.targets_N.split(size), strict=True)
-            logprobs_N = torch.cat([(self._lean if several else self._logprobs)(*chunk) for chunk in chunks])
+    def score(self, pairs: Sequence[Pair], share: Share = ALL) -> Iterator[dict[int, Tensor]]:
+        for done in self._passes(pairs, PACK if torch.is_grad_enabled() else self.budget, share):
+            logprobs_N = self.network.head.score(done.hidden_NM, done.targets_N, self.temperature)
             yield dict(zip(done.members, logprobs_N.split(done.lengths), strict=True))
 
     @torch.no_grad()
     def examine(self, pairs: Sequence[Pair], keys: Sequence[int]) -> list[Evidence]:
-        found = [Evidence((), (), ())] * len(pairs)
-        for done in self._passes(pairs):
-            if not len(done.targets_N):
-                continue
+        evidence = [Evidence((), ())] * len(pairs)
+        for done in self._passes(pairs, self.budget, ALL):
             lengths = np.array(done.lengths)
             keys_N = self._tensor(np.repeat([signed(keys[member]) for member in done.members], lengths))
             positions_N = self._tensor(runs(np.zeros_like(lengths), lengths))
-            columns = (whole.split(self._chunk) for whole in (done.hidden_NM, keys_N, positions_N, done.targets_N))
-            verdicts = [
-                judge(tempered(self.network, hidden_NM, self.temperature), *rest)
-                for hidden_NM, *rest in zip(*columns, strict=True)
-            ]
-            for member, part in zip(done.members, torch.cat(verdicts, 1).cpu().split(done.lengths, 1), strict=True):
-                found[member] = Evidence(*map(tuple, part.tolist()))
-        return found
-
-    @property
-    def _chunk(self) -> int:
-        return max(16, self.budget * _LOGITS_PER_TOKEN[self.network.device.type] // self.network.shape.vocabulary)
+            columns = (whole.split(CHUNK) for whole in (done.hidden_NM, done.targets_N, keys_N, positions_N))
+            chosen, scores = [], []
+            for hidden_NM, targets_N, *draws in zip(*columns, strict=True):
+                found = self.network.head.softmax(hidden_NM, self.temperature)
+                chosen += choose(found, *draws).tolist()
+                scores += logprobs(found, targets_N).tolist()
+            for member, end, length in zip(done.members, lengths.cumsum(), lengths, strict=True):
+                evidence[member] = Evidence(tuple(chosen[end - length : end]), tuple(scores[end - length : end]))
+        return evidence
 
     def _tensor(self, values: Integers) -> Tensor:
         return torch.from_numpy(values).to(self.network.device)
 
-    def _passes(self, pairs: Sequence[Pair]) -> Iterator[_Pass]:
-        if pairs:
-            longest = max(len(pair.prompt) + len(pair.response) for pair in pairs)
-            self._check({part for pair in pairs for part in (pair.prompt, pair.response)}, longest - 1)
-            self.network.refresh()
-        for batch in batches(pairs, self.budget):
-            if not batch[-1].prompt:
-                raise Refused("a prompt holds no token, so nothing predicts its response; give it some text")
-            members = [member for group in batch for member in group.members]
-            responses = [pairs[member].response for member in members]
-            packed = pack(batch, pairs)
-            if not len(packed.outputs):
-                # Empty responses only: any one token gives an empty result of the right type and graph.
-                lone = Pair(batch[0].prompt[:1], batch[0].prompt[:1])
-                packed = pack(next(batches([lone], 1)), [lone])
-            targets = np.fromiter(chain.from_iterable(responses), np.int64)
-            attend = PackedAttention(packed.segments, self.network.device)
-            mode = Mode.RECOMPUTE if len(packed.tokens) > self.budget and torch.is_grad_enabled() else Mode.PLAIN
-            hidden = self.network.hidden(self._tensor(packed.tokens), self._tensor(packed.positions), attend, mode)
-            hidden = hidden.index_select(0, self._tensor(packed.outputs[: len(targets)]))
-            yield _Pass(members, [len(response) for response in responses], hidden, self._tensor(targets))
+    def _passes(self, pairs: Sequence[Pair], limit: int, share: Share) -> Iterator[_Pass]:
+        if not pairs:
+            return
+        if not all(pair.prompt and pair.response for pair in pairs):
+            raise Refused("a prompt or its response holds no token, so there is nothing to score; give it some text")
+        longest = max(len(pair.prompt) + len(pair.response) for pair in pairs)
+        self._check({part for pair in pairs for part in (pair.prompt, pair.response)}, longest - 1)
+        self.network.refresh()
+        for batch in islice(batches(pairs, limit), share.number, None, share.of):
+            yield self._pass(batch, pairs)
+
+    def _pass(self, batch: Sequence[PromptGroup], pairs: Sequence[Pair]) -> _Pass:
+        members, packed = [member for group in batch for member in group.members], pack(batch, pairs)
+        responses = [pairs[member].response for member in members]
+        attend = PackedAttention(packed.segments, self.network.narrow, self.network.device)
+        mode = Mode.RECOMPUTE if len(packed.tokens) > self.budget and torch.is_grad_enabled() else Mode.PLAIN
+        hidden = self.network.hidden(self._tensor(packed.tokens), self._tensor(packed.positions), attend, mode)
+        targets = np.fromiter(chain.from_iterable(responses), np.int64)
+        # No place is taken twice, so the backward pass of this only copies.
+        outputs_NM = hidden.index_select(0, self._tensor(packed.outputs))
+        return _Pass(members, [len(response) for response in responses], outputs_NM, self._tensor(targets))
 
     def _check(self, sequences: Iterable[tuple[int, ...]], positions: int) -> None:
         """An auditor's pairs come from a stranger, and on a GPU a bad index ends the process."""
@@ -132,20 +127,3 @@ class Engine:
             )
         if shape.positions and positions > shape.positions:
             raise Refused(f"a sequence is longer than the model's {shape.positions} positions; shorten it")
-
-    def _logprobs(self, hidden_NM: Tensor, targets_N: Tensor) -> Tensor:
-        logits_NV = tempered(self.network, hidden_NM, self.temperature)
-        return -torch.nn.functional.cross_entropy(logits_NV, targets_N, reduction="none")
-
-    def _lean(self, hidden_NM: Tensor, targets_N: Tensor) -> Tensor:
-        """Log-probabilities whose backward pass does not need the logits to be kept."""
-        if not hidden_NM.requires_grad:
-            return self._logprobs(hidden_NM, targets_N)
-        if self.network.trains_head:
-            recomputed: Tensor = checkpoint(self._logprobs, hidden_NM, targets_N, use_reentrant=False)
-            return recomputed
-        # Each log-probability depends on one hidden state, so the gradient of their sum is every gradient.
-        leaf = hidden_NM.detach().requires_grad_()
-        logprobs_N = self._logprobs(leaf, targets_N)
-        (gradients_NM,) = torch.autograd.grad(logprobs_N.sum(), leaf)
-        return logprobs_N.detach() + ((hidden_NM - leaf.detach()) * gradients_NM).sum(1, dtype=logprobs_N.dtype)

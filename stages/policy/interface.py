@@ -5,12 +5,14 @@ Tensor names carry their shape: T is a response's tokens.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from rshd.schemas.records import Finish
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from rshd.stages.policy.arithmetic.gradient_sum import GradientSum
 
 
 @dataclass(frozen=True)
@@ -40,16 +42,25 @@ class Pair:
 class Evidence:
     """One teacher-forced pass over a claimed sample, token by token."""
 
+    chosen: tuple[int, ...]
+    """What the sampler takes after the claimed tokens before it."""
     logprobs: tuple[float, ...]
-    margins: tuple[float, ...]
-    """By how much the claimed token's noisy score falls short of the best; 0 where it is the best."""
-    gaps: tuple[float, ...]
-    """The smallest margin that any token but the best would have had: the room to steer."""
+    """Of the claimed tokens."""
+
+
+class Share(NamedTuple):
+    """Every `of`-th pack, from the one with this number."""
+
+    number: int
+    of: int
+
+
+ALL = Share(0, 1)
 
 
 class Sampler(Protocol):
     def sample(self, requests: Sequence[Request]) -> list[Completion]:
-        """Completions in the order of the requests; none depends on the others, beyond rounding."""
+        """Completions in the order of the requests; none depends on the others."""
 
 
 class Policy(Sampler, Protocol):
@@ -59,17 +70,18 @@ class Policy(Sampler, Protocol):
     def parameters(self) -> "dict[str, Tensor]":
         """The trained leaves, at least float32, in a fixed order. Callers change them in place between calls."""
 
-    def score(self, pairs: Sequence[Pair]) -> "Iterator[dict[int, Tensor]]":
-        """Micro-batches, each mapping a pair's index to its `logprobs_T` (at least float32).
+    @property
+    def gradient(self) -> "GradientSum":
+        """What the backward passes since it was last cleared add up to."""
 
-        With autograd on, the caller runs one backward pass per micro-batch before taking the next.
+    def score(self, pairs: Sequence[Pair], share: Share = ALL) -> "Iterator[dict[int, Tensor]]":
+        """Packs, each mapping a pair's index to its `logprobs_T`, which are the sampler's bit for bit.
+
+        With autograd on, the caller runs one backward pass per pack before taking the next.
         """
 
     def examine(self, pairs: Sequence[Pair], keys: Sequence[int]) -> list[Evidence]:
         """What an auditor needs in order to judge whether each response was sampled under its key."""
-
-    def within(self, budget: int) -> "Policy":
-        """The same model and parameters under another token budget."""
 
     def reset(self, seed: int) -> None:
         """Put the trained parameters where a training with this seed begins."""

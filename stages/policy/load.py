@@ -1,6 +1,9 @@
 """Build the policy that a config describes."""
 
+import ctypes
 import os
+import platform
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -8,11 +11,16 @@ import torch
 from rshd.schemas.config import Config
 from rshd.schemas.errors import Refused
 from rshd.stages.builtin.diagnostic.network import DiagnosticNetwork
+from rshd.stages.policy.arithmetic import route
 from rshd.stages.policy.engine import Engine
 from rshd.stages.policy.interface import Policy
+from rshd.stages.policy.known_answers import verified_route
 from rshd.stages.policy.model.architectures import check_architecture
 
 DEFAULT_BUDGET = {"cpu": 1024, "cuda": 4096}
+# Bytes of weights. For a smaller model, compiling takes longer than it saves.
+_WORTH_COMPILING = 2**25
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def token_budget(config: Config) -> int:
@@ -33,24 +41,40 @@ def _device(config: Config) -> torch.device:
     rank = int(os.environ.get("LOCAL_RANK", "0"))
     if rank >= torch.cuda.device_count():
         raise Refused(f"process {rank} of this host has no GPU of its own; lower --nproc-per-node")
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    torch.use_deterministic_algorithms(True)
-    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
     torch.cuda.set_device(rank)
     return torch.device("cuda", rank)
+
+
+def _keep_freed_memory() -> None:
+    """glibc gives large blocks back at once, and a step then spends a sixth of its time faulting them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        library = ctypes.CDLL(None)
+        library.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        library.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def _compiles(size: int) -> bool:
+    asked = os.environ.get("RSHD_COMPILE")
+    if asked not in (None, "", "0", "1"):
+        raise Refused(f"RSHD_COMPILE: expected 0 or 1, found {asked!r}")
+    return asked == "1" if asked else size >= _WORTH_COMPILING
 
 
 def load_policy(config: Config, folder: Path | None, stop_ids: tuple[int, ...]) -> Policy:
     """`folder` is a local transformers model, or None for the diagnostic. Call `reset` before use."""
     check_model(config, folder)
-    device, dtype = _device(config), getattr(torch, config.precision)
+    device = _device(config)
+    _keep_freed_memory()
+    size = sum(path.stat().st_size for path in folder.glob("model*.safetensors")) if folder else 0
+    route.current = replace(verified_route(device, config.precision), compiled=_compiles(size))
     settings = config.sampling.temperature, stop_ids, token_budget(config)
     if folder is None:
-        return Engine(DiagnosticNetwork(device, dtype), *settings)
+        return Engine(DiagnosticNetwork(config.precision, device), *settings)
     from rshd.stages.policy.model.transformer import Transformer
 
-    network = Transformer(config, folder, device, dtype)
-    if config.device == "cpu" or dtype == torch.float64:
+    network = Transformer(config, folder, device)
+    if not (device.type == "cuda" and route.current.kernel):
         return Engine(network, *settings)
     from rshd.stages.policy.decode.graphs import GraphStepper
 

@@ -75,7 +75,7 @@ def planned_policy(run: Run, options: AuditOptions) -> PolicySpec:
     config, planned = run.config, run.plan.model
     device = options.device or (config.device if torch.cuda.is_available() else "cpu")
     settings = config.model.model_copy(update={"precision": config.precision})
-    config = config.model_copy(update={"device": device, "model": settings, "token_budget": None})
+    config = config.model_copy(update={"device": device, "model": settings, "token_budget": options.token_budget})
     check_model(config, None)
     if planned is None:
         return PolicySpec(config, None, ())

@@ -7,9 +7,9 @@ from itertools import groupby
 from rshd.audit import checks
 from rshd.audit.files import integrity
 from rshd.audit.model import loading
-from rshd.audit.model.retrace import ModelAudit, Retrace
+from rshd.audit.model.retrace import Retrace
 from rshd.audit.options import AuditOptions
-from rshd.audit.results import Results, expect
+from rshd.audit.results import Halt, Results, expect
 from rshd.receipts import layout
 from rshd.receipts.run import Run
 from rshd.schemas.audit import Level, SpotCheck
@@ -46,8 +46,9 @@ def _chosen(written: Mapping[int, Steps], options: AuditOptions, results: Result
     return set(chosen)
 
 
-def _seed(setting: ModelAudit, seed: int, steps: Steps, chosen: set[int]) -> None:
-    run, retrace = setting.run, Retrace(setting, seed)
+def _seed(retrace: Retrace, seed: int, steps: Steps, chosen: set[int]) -> None:
+    run = retrace.run
+    retrace.begin(seed)
     if 0 in chosen:
         retrace.evaluation(steps[0][-1], run.step(seed, 0))
     kept = {
@@ -61,9 +62,9 @@ def _seed(setting: ModelAudit, seed: int, steps: Steps, chosen: set[int]) -> Non
         numbers = range(start + 1, end + 1)
         if wanted := chosen.intersection(numbers):
             if at != start:
-                retrace.restore(start)
+                retrace.restore(layout.update_slot(seed, start))
             retrace.stretch([steps[number] for number in numbers], end in kept, wanted)
-            at = end if setting.checks_updates or end in wanted else -1
+            at = end if retrace.checks_updates or end in wanted else -1
         start = end
 
 
@@ -95,12 +96,15 @@ def check_deep(run: Run, task: Task, level: Level, options: AuditOptions, result
     results.begin(Level.SAMPLES)
     results.begin(level)
     config = spec.config
-    trainer = Trainer(load_policy(config, spec.folder, spec.stop_ids), config.optimizer)
-    setting = ModelAudit(run, config, trainer, results, level is Level.UPDATES, options.token_budget)
+    try:
+        trainer = Trainer(load_policy(config, spec.folder, spec.stop_ids), config.optimizer)
+    except Refused as error:
+        raise Halt(str(error)) from None
+    retrace = Retrace(run, trainer, results, level is Level.UPDATES)
     for seed, steps in written.items():
         if numbers := {number for one, number in chosen if one == seed}:
-            _seed(setting, seed, steps, numbers)
-    if setting.checks_updates:
+            _seed(retrace, seed, steps, numbers)
+    if retrace.checks_updates:
         firsts = [chain[0] for chain in chains.values() if chain]
         with results.must(checks.PROBED, len(firsts)):
             probed = probe(task, run.config).model_dump()

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import product, zip_longest
+from itertools import chain, product, zip_longest
+from statistics import fmean
 from typing import Any
 
-from rshd.audit.results import expect, named, near
+from rshd.audit.results import Compare, expect, named
 from rshd.audit.rules import plain
-from rshd.metrics.scalar_loss import aux_loss
+from rshd.metrics.scalar_loss import Rows
 from rshd.schemas.config import Arm, Config, MethodConfig
 from rshd.schemas.errors import Damaged
 from rshd.schemas.records import Finish, Probes, Replay, Rollout
@@ -84,49 +85,55 @@ def distilled(step: Step, method: MethodConfig) -> Iterator[tuple[int, Replay]]:
         yield from ((round_, one) for one in tries if (one.place, one.replay) in picked)
 
 
-def check_loss(slot: Slot, step: Step, method: MethodConfig) -> None:
+def _aux_loss(teacher: Rows, student: Rows, clip: float) -> float:
+    return plain.linear_loss(plain.aux_gradients(teacher, student, clip), chain.from_iterable(student))
+
+
+def check_loss(slot: Slot, step: Step, method: MethodConfig, same: Compare) -> None:
     """Check 2.7."""
     update, gains, picks = step.update, list(rewarded(step, method)), list(distilled(step, method))
     expect(slot, "scored rollouts", [one.place for one, _ in gains], [one.place for one in update.scored])
     for (rollout, gain), scored in zip(gains, update.scored, strict=True):
-        near(named(slot, rollout), "advantage", gain, scored.advantage)
+        same(named(slot, rollout), "advantage", gain, scored.advantage)
     targets = [(one.round, *one.place, one.replay) for one in update.targets]
     expect(slot, "distilled replays", [(round_, *one.place, one.replay) for round_, one in picks], targets)
     for (_, replay), target in zip(picks, update.targets, strict=True):
         lengths = len(target.teacher), len(target.student)
         expect(named(slot, replay), "numbers of scores", (len(replay.sample.ids),) * 2, lengths)
-    means = [one.mean_logprob for one in update.scored]
-    grpo = plain.grpo_loss([gain for _, gain in gains], means, len(step.rollouts))
+    # Format 1's trainer had other log-probs than its sampler, and kept only their mean.
+    logprobs = [
+        rollout.sample.logprobs if fmean(rollout.sample.logprobs) == one.mean_logprob else [one.mean_logprob]
+        for (rollout, _), one in zip(gains, update.scored, strict=True)
+    ]
+    gradients = (
+        plain.grpo_gradients(gain, len(own), len(step.rollouts)) for (_, gain), own in zip(gains, logprobs, strict=True)
+    )
+    grpo = plain.linear_loss(chain.from_iterable(gradients), chain.from_iterable(logprobs))
     teacher, student = [one.teacher for one in update.targets], [one.student for one in update.targets]
-    aux = aux_loss(teacher, student, method.lift_clip)
-    near(slot, "loss_grpo", grpo, update.loss_grpo)
-    near(slot, "loss_aux", aux, update.loss_aux)
-    near(slot, "loss", grpo + method.distill_weight * aux, update.loss)
+    aux = _aux_loss(teacher, student, method.lift_clip)
+    same(slot, "loss_grpo", grpo, update.loss_grpo)
+    same(slot, "loss_aux", aux, update.loss_aux)
+    same(slot, "loss", grpo + method.distill_weight * aux, update.loss)
 
 
-def check_lineage(slot: Slot, step: Step, left: str | None, restorable: bool) -> None:
-    """Check 2.8. `left` is what the last update left. Only weights that no file holds are ever rebuilt."""
-    sampled = step.rollouts[0].weights_sha256
-    if slot.stage is Stage.ROLLOUT:
-        due = left if left and restorable else sampled
-        for rollout in step.rollouts:
-            expect(named(slot, rollout), "weights_sha256", due, rollout.weights_sha256)
-        return
-    if restorable:
-        expect(slot, "weights_before", sampled, step.update.weights_before)
-    differ = len({left or sampled, sampled, step.update.weights_before}) > 1
-    expect(slot, "rebuilt, which says whether the step's weight digests differ", differ, step.update.rebuilt)
+def check_lineage(slot: Slot, step: Step, left: str | None) -> None:
+    """Check 2.8. `left` is what the last update left."""
+    due = left or step.rollouts[0].weights_sha256
+    if slot.stage is Stage.UPDATE:
+        expect(slot, "weights_before", due, step.update.weights_before)
+    for rollout in step.rollouts if slot.stage is Stage.ROLLOUT else ():
+        expect(named(slot, rollout), "weights_sha256", due, rollout.weights_sha256)
 
 
-def check_probes(slot: Slot, probes: Probes, clip: float) -> None:
+def check_probes(slot: Slot, probes: Probes, clip: float, same: Compare) -> None:
     """Check 2.9."""
     for loss in probes.losses:
         where = f"{slot}, probe {loss.name!r:.80}"
-        near(where, "loss_aux", aux_loss(loss.teacher, loss.student, clip), loss.loss_aux)
+        same(where, "loss_aux", _aux_loss(loss.teacher, loss.student, clip), loss.loss_aux)
         gradients = plain.aux_gradients(loss.teacher, loss.student, clip)
         for gradient, student, teacher in zip(gradients, loss.student_gradient, loss.teacher_gradient, strict=True):
-            near(where, "the student's gradient", gradient, student)
-            near(where, "the teacher's gradient", 0.0, teacher)
+            same(where, "the student's gradient", gradient, student)
+            same(where, "the teacher's gradient", 0.0, teacher)
     for one in probes.admissions:
         gain = plain.beats(one.replay_passes, one.replays, one.group_passes, one.group_size)
         expect(f"{slot}, probe {one.name!r}", "beats its group", one.name != "tie", gain)

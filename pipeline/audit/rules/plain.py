@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from rshd.metrics.scalar_loss import Rows, token_weights
@@ -16,12 +16,18 @@ def aux_gradients(teacher: Rows, student: Rows, clip: float) -> list[float]:
 
 def advantages(rewards: Sequence[bool]) -> list[float]:
     mean = math.fsum(rewards) / len(rewards)
-    deviation = math.sqrt(math.fsum((reward - mean) ** 2 for reward in rewards) / len(rewards))
+    deviation = math.sqrt(math.fsum((reward - mean) * (reward - mean) for reward in rewards) / len(rewards))
     return [(reward - mean) / (deviation + 1e-6) for reward in rewards]
 
 
-def grpo_loss(gains: Sequence[float], mean_logprobs: Sequence[float], responses: int) -> float:
-    return -math.fsum(gain * mean for gain, mean in zip(gains, mean_logprobs, strict=True)) / responses
+def grpo_gradients(gain: float, tokens: int, responses: int) -> list[float]:
+    """The derivative of L_GRPO by each log-prob of one response."""
+    return [-gain / (tokens * responses)] * tokens
+
+
+def linear_loss(gradients: Iterable[float], logprobs: Iterable[float]) -> float:
+    """With its weights held constant, each loss is linear in the log-probs."""
+    return math.fsum(gradient * logprob for gradient, logprob in zip(gradients, logprobs, strict=True))
 
 
 def beats(replay_passes: int, replays: int, group_passes: int, group_size: int) -> bool:

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from rshd.audit import checks
 from rshd.audit.files import integrity
-from rshd.audit.results import Results, computable, expect, near
+from rshd.audit.results import Results, computable, expect, figures_of
 from rshd.audit.rules import method
 from rshd.audit.rules.playback import play_back
 from rshd.audit.rules.regrade import check_grades, check_screenings
@@ -23,9 +23,14 @@ from rshd.schemas.slots import Slot, Stage
 from rshd.schemas.step import Step
 
 
-def _figures(where: object, expected: Mapping[str, float | None], found: Mapping[str, float | None]) -> None:
+def _figures(run: Run, where: object, expected: Mapping[str, float | None], found: Mapping[str, float | None]) -> None:
     for name in dict.fromkeys([*expected, *found]):
-        near(where, f"metric {name:.80}", expected.get(name), found.get(name))
+        figures_of(run.plan)(where, f"metric {name:.80}", expected.get(name), found.get(name))
+
+
+def _retired(run: Run, slot: Slot) -> dict[str, int]:
+    """Metrics that only older runs have, with the value that they must have if check 2.8 passes."""
+    return {"updates_on_rebuilt_weights": 0} if (run.plan.format, slot.stage) == (1, Stage.UPDATE) else {}
 
 
 def _slot(slot: Slot, step: Step, run: Run, auditor: AuditTask, results: Results) -> None:
@@ -33,7 +38,7 @@ def _slot(slot: Slot, step: Step, run: Run, auditor: AuditTask, results: Results
     match slot.stage:
         case Stage.PROBE:
             with results.must(checks.PROBES), computable(slot):
-                method.check_probes(slot, step.probes, config.method.lift_clip)
+                method.check_probes(slot, step.probes, config.method.lift_clip, figures_of(run.plan))
         case Stage.SCREEN:
             check_screenings(slot, step, auditor, config, results)
         case Stage.ADMIT:
@@ -41,7 +46,7 @@ def _slot(slot: Slot, step: Step, run: Run, auditor: AuditTask, results: Results
                 method.check_decisions(slot, step, config.method)
         case Stage.UPDATE:
             with results.must(checks.LOSS), computable(slot):
-                method.check_loss(slot, step, config.method)
+                method.check_loss(slot, step, config.method, figures_of(run.plan))
         case _:
             check_grades(slot, step, play_back(slot, step, auditor.task, config, results), auditor, results)
 
@@ -51,7 +56,7 @@ def _seed(run: Run, seed: int, auditor: AuditTask, results: Results) -> Counter[
     sizes = {name: origin.problems for name, origin in run.plan.data.items()}
     baseline: list[Evaluation] = []
     context = Context(config, auditor.task.problems, lambda seed: baseline)
-    left, restorable = None, True
+    left = None
     for _, slots in groupby(integrity.written(run, seed), lambda slot: slot.step):
         step = Step()
         for slot in slots:
@@ -62,11 +67,11 @@ def _seed(run: Run, seed: int, auditor: AuditTask, results: Results) -> Counter[
             _slot(slot, step, run, auditor, results)
             if slot.stage in (Stage.ROLLOUT, Stage.UPDATE):
                 with results.must(checks.LINEAGE):
-                    method.check_lineage(slot, step, left, restorable)
+                    method.check_lineage(slot, step, left)
             if slot.stage is Stage.UPDATE:
-                left, restorable = step.update.weights_after, layout.checkpoint(slot) in receipt.digests
+                left = step.update.weights_after
             with results.must(checks.METRICS), computable(slot):
-                _figures(slot, measure(slot, step, context), receipt.predicate.metrics)
+                _figures(run, slot, measure(slot, step, context) | _retired(run, slot), receipt.predicate.metrics)
             if (slot.stage, slot.step) == (Stage.EVALUATE, 0):
                 # Only their grades are used, and their tokens can take hundreds of megabytes.
                 baseline += (one.model_copy(update={"sample": None}) for one in step.evaluations)
@@ -80,12 +85,12 @@ def _seal(run: Run, counts: Mapping[int, Counter[str]]) -> None:
     expect(layout.SEAL, "seeds", list(seeds), list(seal.seeds))
     for seed, counted in counts.items():
         where, found = f"{layout.SEAL}, seed {seed}", seal.seeds[str(seed)]
-        _figures(where, seeds[str(seed)], found)
-        _figures(where, counted, {name: found.get(name) for name in counted})
+        _figures(run, where, seeds[str(seed)], found)
+        _figures(run, where, counted, {name: found.get(name) for name in counted})
     summary = spreads(seeds)
     expect(layout.SEAL, "summarised metrics", sorted(summary), sorted(seal.summary))
     for name, spread in summary.items():
-        _figures(f"{layout.SEAL}, summary of {name}", dict(spread), dict(seal.summary[name]))
+        _figures(run, f"{layout.SEAL}, summary of {name}", dict(spread), dict(seal.summary[name]))
     if (due := tuple(remarks(run.plan, seeds))) != seal.remarks:
         odd = min(set(due) ^ set(seal.remarks), default="their order")
         raise Damaged(f"{layout.SEAL}: the remarks differ from those that the records give, in: {odd:.200}")

@@ -3,13 +3,14 @@
 A call that is said to have timed out gets a fraction of the run's limit, and must not end within it.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import cast
 
 from rshd.audit import checks
-from rshd.audit.results import Results, Unchecked, expect, named, near
+from rshd.audit.results import Results, Unchecked, expect, named
 from rshd.audit.rules.task import AuditTask
 from rshd.schemas.config import Config
 from rshd.schemas.errors import Damaged, Refused
@@ -45,7 +46,10 @@ def _regrade(
             if grade.mark is Mark.ERROR and record.grade.mark is not Mark.ERROR:
                 raise Unchecked(f"{where}: the grader failed here, with: {grade.detail}; mend that")
             expect(where, "grade", grade.mark, record.grade.mark)
-            near(where, "reward", grade.value, record.grade.value)
+            ours, theirs = grade.value, record.grade.value
+            if ours and theirs and ours != theirs and math.isclose(ours, theirs, rel_tol=1e-10):
+                raise Unchecked(f"{where}: the reward is {ours} here, not {theirs}; the grader may round differently")
+            expect(where, "reward", ours, theirs)
 
 
 def check_grades(

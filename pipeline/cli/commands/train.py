@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -15,12 +15,14 @@ from rshd.schemas.errors import Refused
 Live = Annotated[Path | None, typer.Option(metavar="DIR", help="Also log each step's metrics there, with DVCLive.")]
 
 
-def _finish(open_run: Callable[[], Run], token_budget: int | None, live: Path | None, as_json: bool) -> None:
+def _finish(
+    open_run: Callable[[], Run], token_budget: int | None, live: Path | None, as_json: bool, device: str | None = None
+) -> None:
     from rshd.cli.progress import train_aloud
     from rshd.train.failures import Interrupted
 
     try:
-        finished = train_aloud(open_run, token_budget, live)
+        finished = train_aloud(open_run, token_budget, live, device)
     except Interrupted as stop:
         terminal.tell(f"rshd: {stop}")
         raise typer.Exit(128 + stop.signal_number) from None
@@ -74,8 +76,9 @@ def resume(
     token_budget: Annotated[
         int | None, typer.Option(min=16, help="A lower budget, after running out of memory.")
     ] = None,
+    device: Annotated[Literal["cpu", "cuda"] | None, typer.Option(help="By default the plan's.")] = None,
     live: Live = None,
     as_json: AsJson = False,
 ) -> None:
     """Finish an interrupted run, under its own plan and source."""
-    _finish(lambda: _interrupted(folder), token_budget, live, as_json)
+    _finish(lambda: _interrupted(folder), token_budget, live, as_json, device)

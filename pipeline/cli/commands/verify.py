@@ -39,7 +39,7 @@ def audit(
     sample: Annotated[int | None, typer.Option(metavar="N", help="Use the model on N random steps only.")] = None,
     step: Annotated[list[int] | None, typer.Option(metavar="N", help="Use the model on this step only.")] = None,
     patience: Annotated[float, typer.Option(help="CPU seconds for grading one response.")] = 60.0,
-    token_budget: Annotated[int | None, typer.Option(min=16, help="By default the run's.")] = None,
+    token_budget: Annotated[int | None, typer.Option(min=16, help="Bounds memory, and changes no result.")] = None,
     device: Annotated[str | None, typer.Option(help="cpu or cuda. By default the run's, if at hand.")] = None,
     as_json: AsJson = False,
 ) -> None:

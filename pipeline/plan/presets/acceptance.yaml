@@ -26,9 +26,9 @@ criteria:
   - {name: 4-strict-admission, metric: probe_gains_admitted, min: 1}
 
   # The weights stand still from a step's first sample to its scoring, so sampler and trainer agree on each
-  # response's mean log-prob, up to rounding. No gradient flows through the teacher or the weights w.
+  # response's mean log-prob, bit for bit. No gradient flows through the teacher or the weights w.
   - {name: 5-frozen-teacher, metric: updates_on_changed_weights, max: 0}
-  - {name: 5-frozen-teacher, metric: logprob_drift, max: {float64: 1e-5, float32: 1e-3, bfloat16: 0.25}}
+  - {name: 5-frozen-teacher, metric: logprob_drift, max: 0, exact: true}
   - {name: 5-frozen-teacher, metric: teacher_gradients, max: 0}
   - {name: 5-frozen-teacher, metric: probe_gradient_leak, max: 1e-12}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import torch.distributed as dist
@@ -11,7 +11,7 @@ from torch import Tensor
 from rshd.schemas.config import Config
 from rshd.schemas.problem import Problem
 from rshd.schemas.records import Grade, Leak
-from rshd.stages.policy.interface import Completion, Request
+from rshd.stages.policy.interface import ALL, Completion, Request, Share
 from rshd.stages.policy.train.batch import Batch, Scores
 from rshd.stages.policy.train.trainer import Movement, Trainer
 from rshd.stages.tasks.interface import Attempts, Judge, Unscreened
@@ -106,9 +106,6 @@ class _TeamTrainer(Trainer):
     def restore(self, checkpoint: Mapping[str, Tensor]) -> None:
         self._team.all("ask_trainer", "restore", checkpoint)
 
-    def use_budget(self, tokens: int) -> None:
-        self._team.all("ask_trainer", "use_budget", tokens)
-
     def step(self) -> Movement:
         movement: Movement = self._team.all("ask_trainer", "step")[0]
         return movement
@@ -120,29 +117,13 @@ class _TeamTrainer(Trainer):
         orders = [("sample", [requests[number] for number in share]) for share in shares]
         return _in_order(shares, self._team.each("ask_trainer", orders))
 
-    def backward(self, batch: Batch) -> Scores:
-        """By sequence, not by problem: a step often has just one group with any gradient."""
+    def backward(self, batch: Batch, share: Share = ALL) -> Scores:
+        """Whole packs are shared out, since the gradient depends on which tokens share one."""
         size = self._team.size
-        rewarded = share_out(batch.rewarded, size, id, lambda item: len(item.pair.response))
-        distilled = share_out(batch.distilled, size, id, lambda item: len(item.student.response))[::-1]
-        parts = [
-            replace(
-                batch,
-                rewarded=tuple(batch.rewarded[n] for n in first),
-                distilled=tuple(batch.distilled[n] for n in second),
-            )
-            for first, second in zip(rewarded, distilled, strict=True)
-        ]
-        scores: list[Scores] = self._team.each("ask_trainer", [("backward", part) for part in parts])
+        shares = (Share(share.number + member * share.of, share.of * size) for member in range(size))
+        parts: list[Scores] = self._team.each("ask_trainer", [("backward", batch, one) for one in shares])
         self._team.all("reduce")
-        return Scores(
-            mean_logprobs=_in_order(rewarded, [one.mean_logprobs for one in scores]),
-            teacher=_in_order(distilled, [one.teacher for one in scores]),
-            student=_in_order(distilled, [one.student for one in scores]),
-            loss_grpo=sum(one.loss_grpo for one in scores),
-            loss_aux=sum(one.loss_aux for one in scores),
-            teacher_gradients=sum(one.teacher_gradients for one in scores),
-        )
+        return {number: score for part in parts for number, score in part.items()}
 
 
 @contextmanager

@@ -5,10 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 import torch.distributed as dist
-from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
 
 from rshd.plan.changes import code_digests
 from rshd.schemas.config import Config
@@ -28,22 +25,10 @@ class Failed:
     error: Exception
 
 
-class _Closing(nn.Module):
-    """A last micro-batch with zero gradient. Members have unequal numbers of real ones, or none, and DDP reduces
-    all that has been accumulated when a backward pass goes through it."""
-
-    def __init__(self, parameters: Sequence[Tensor]) -> None:
-        super().__init__()
-        self.trained = nn.ParameterList(nn.Parameter(tensor.detach()) for tensor in parameters)
-
-    def forward(self) -> Tensor:
-        return torch.stack([parameter.sum() for parameter in self.trained]).sum() * 0
-
-
 class Member:
     judge: Judge
     trainer: Trainer
-    _ddp: DistributedDataParallel
+    _group: dist.ProcessGroup
 
     def __init__(self, resources: ExitStack) -> None:
         self._resources = resources
@@ -60,22 +45,15 @@ class Member:
         self.trainer = build(spec)
 
     def connect(self) -> None:
-        parameters = list(self.trainer.policy.parameters.values())
-        group = dist.new_group(backend="nccl" if parameters[0].is_cuda else "gloo", timeout=PATIENCE)
-        self._ddp = DistributedDataParallel(_Closing(parameters), process_group=group, init_sync=False)
+        on_gpu = next(iter(self.trainer.policy.parameters.values())).is_cuda
+        self._group = dist.new_group(backend="nccl" if on_gpu else "gloo", timeout=PATIENCE)
 
     def ask_trainer(self, method: str, *arguments: Any) -> Any:
         return getattr(self.trainer, method)(*arguments)
 
     def reduce(self) -> None:
-        pairs = list(zip(self.trainer.policy.parameters.values(), self._ddp.parameters(), strict=True))
-        for trained, wrapped in pairs:
-            wrapped.grad = trained.grad
-        self._ddp().backward()
-        for trained, wrapped in pairs:
-            trained.grad, wrapped.grad = wrapped.grad, None
-        # DDP averages, while the members' gradients are parts of one sum.
-        torch._foreach_mul_(list(self.trainer.gradients().values()), dist.get_world_size())
+        """Of integers, so every member gets the sum that one process would."""
+        dist.all_reduce(self.trainer.policy.gradient.integers, group=self._group)
 
     def exchange(self, orders: Sequence[Order | None] | None = None) -> list[Any] | None:
         """Take one order, carry it out and report. Only the leader gives orders and gets reports. None dismisses."""

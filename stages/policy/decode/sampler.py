@@ -1,7 +1,4 @@
-"""The decode loop: admit prompts while there is room, step, drop finished sequences, refill.
-
-The schedule follows from the requests and the budget alone, so equal calls give equal bits.
-"""
+"""The decode loop: admit prompts while there is room, step, drop finished sequences, refill."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -21,7 +18,7 @@ from rshd.stages.policy.model.packing import PromptGroup, batches, pack, prompt_
 def plan(
     requests: Sequence[Request], cache_tokens: int, most_sequences: int
 ) -> tuple[CacheCapacity, deque[PromptGroup]]:
-    """The cache's size, which holds at least one sequence, and the queue of prompt_groups that each fit it."""
+    """The cache's size, which holds at least one sequence, and the queue of groups that each fit it."""
     whole = prompt_groups([request.prompt for request in requests])
     if not whole[-1].prompt:
         raise Refused("a prompt holds no token, so there is nothing to continue; give it some text")
@@ -53,7 +50,6 @@ class Decoding:
         self.cache = KVCache(network, self._capacity)
         self._stops = np.isin(np.arange(network.shape.vocabulary), stop_ids)
         self._table = np.zeros((len(Field), 0), dtype=np.int64)
-        self._prefix_lengths = np.zeros(0, dtype=np.int64)
         self._ids = np.zeros((len(requests), self._capacity.sequence_length), dtype=np.int32)
         self._logprobs = np.zeros(self._ids.shape, dtype=np.float32)
         self._lengths = np.zeros(len(requests), dtype=np.int64)
@@ -74,31 +70,26 @@ class Decoding:
         ]
 
     def _admit(self) -> None:
-        first = len(self._prefix_lengths)
-        free = self._capacity.sequences - self._table.shape[1]
+        prefixes = np.setdiff1d(self._capacity.prefix_starts, self._table[Field.PREFIX_START]).tolist()
+        starts = deque(np.setdiff1d(self._capacity.sequence_starts, self._table[Field.START]).tolist())
         prompts: list[Pair] = []
-        sequences: list[tuple[int, ...]] = []
-        while (
-            self._queue
-            and first + len(prompts) < self._capacity.prefixes
-            and len(sequences) + len(self._queue[0].members) <= free
-        ):
+        admitted: list[tuple[int, ...]] = []
+        while self._queue and len(prompts) < len(prefixes) and len(self._queue[0].members) <= len(starts):
             prompt, members = self._queue.popleft()
             for member in members:
                 request = self._requests[member]
-                state = first + len(prompts), len(prompt) - 1, 0, prompt[-1]
-                sequences.append((*state, signed(request.key), member, request.max_tokens))
+                state = starts.popleft(), 0, prefixes[len(prompts)], len(prompt) - 1, prompt[-1]
+                admitted.append((*state, signed(request.key), member, request.max_tokens))
             prompts.append(Pair(prompt, ()))
-        if not sequences:
+        if not admitted:
             return
-        # The queue's order is the batches' order, with empty prefixes last, so slots stay consecutive.
         for batch in batches(prompts, self._budget):
-            prefixes = [PromptGroup(prompt, []) for prompt, members in batch for _ in members]
-            if len(prefixes[0].prompt) > 1:
-                self.cache.prefill(pack(prefixes, prompts), first)
-            first += len(prefixes)
-        self._prefix_lengths = np.append(self._prefix_lengths, [len(pair.prompt) - 1 for pair in prompts])
-        self._table = np.concatenate([self._table, np.array(sequences, dtype=np.int64).T], 1)
+            # A prompt whose sequences do not fit the cache at once is queued, and stored, more than once.
+            numbers = [number for prompt, members in batch for number in members if len(prompt) > 1]
+            if numbers:
+                groups = [PromptGroup(prompts[number].prompt, []) for number in numbers]
+                self.cache.prefill(pack(groups, prompts), np.array([prefixes[number] for number in numbers]))
+        self._table = np.concatenate([self._table, np.array(admitted, dtype=np.int64).T], 1)
 
     def _advance(self, stepper: Stepper) -> None:
         table = self._table
@@ -113,10 +104,4 @@ class Decoding:
         table[Field.LENGTH] += np.where(stopped, stops.argmax(0) + 1, steps)
         table[Field.TOKEN] = tokens[-1]
         self._lengths[table[Field.REQUEST]] = table[Field.LENGTH]
-        live = np.flatnonzero(~stopped & (table[Field.LENGTH] < table[Field.LIMIT]))
-        if len(live) < table.shape[1]:
-            self._table = table = table.take(self.cache.sequences.close_gaps(live, table[Field.LENGTH]), 1)
-            order = self.cache.prefixes.close_gaps(np.unique(table[Field.PREFIX]), self._prefix_lengths)
-            renamed = np.zeros_like(self._prefix_lengths)
-            renamed[order] = np.arange(len(order))
-            table[Field.PREFIX], self._prefix_lengths = renamed[table[Field.PREFIX]], self._prefix_lengths[order]
+        self._table = table.compress(~stopped & (table[Field.LENGTH] < table[Field.LIMIT]), 1)

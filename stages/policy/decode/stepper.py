@@ -1,29 +1,36 @@
 """One decoding step: a token in and a token out, for every live sequence."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from rshd.stages.policy.arithmetic.noise import choose
-from rshd.stages.policy.decode.cache import KVCache, StepAttention
-from rshd.stages.policy.model.network import Attend, Mode, Network, tempered
-from rshd.stages.policy.model.packing import Integers
+from rshd.stages.policy.arithmetic import route
+from rshd.stages.policy.arithmetic.attention import AttentionSpec, KeyValues
+from rshd.stages.policy.arithmetic.softmax import choose, logprobs
+from rshd.stages.policy.decode.cache import KVCache
+from rshd.stages.policy.model.attention import SpanAttention
+from rshd.stages.policy.model.network import Mode, Network
+from rshd.stages.policy.model.packing import Integers, Segments
+from rshd.stages.policy.model.tiling import Spans
 
 
 class Field(IntEnum):
-    """The lines of the table of live sequences, in which a sequence's column is its slot in the cache."""
+    """The lines of the table of live sequences. The first four are those of `Segments`, in the cache's places."""
 
-    PREFIX = 0
-    PREFIX_LENGTH = 1
-    LENGTH = 2
+    START = 0
+    LENGTH = 1
     """Tokens sampled so far, which is also the number cached."""
-    TOKEN = 3
+    PREFIX_START = 2
+    PREFIX_LENGTH = 3
+    TOKEN = 4
     """The next input."""
-    KEY = 4
-    REQUEST = 5
-    LIMIT = 6
+    KEY = 5
+    REQUEST = 6
+    LIMIT = 7
 
 
 @dataclass
@@ -32,14 +39,28 @@ class Stepper:
     cache: KVCache
     temperature: float
 
-    def step(self, table: Tensor, attend: Attend, mode: Mode) -> tuple[Tensor, Tensor]:
-        positions = table[Field.PREFIX_LENGTH] + table[Field.LENGTH]
+    def step(
+        self, table: Tensor, read: Callable[[Tensor, KeyValues, AttentionSpec], list[Tensor]]
+    ) -> tuple[Tensor, Tensor]:
+        places = table[Field.START] + table[Field.LENGTH]
+        attend = self.cache.attention(places, lambda q, _, stored, spec: read(q, stored, spec)[0])
+        positions, mode = (
+            table[Field.PREFIX_LENGTH] + table[Field.LENGTH],
+            Mode.COMPILED if route.current.compiled else Mode.PLAIN,
+        )
         hidden = self.network.hidden(table[Field.TOKEN], positions, attend, mode)
-        logits = tempered(self.network, hidden, self.temperature)
-        return choose(logits, table[Field.KEY], table[Field.LENGTH])
+        found = self.network.head.softmax(hidden, self.temperature)
+        tokens = choose(found, table[Field.KEY], table[Field.LENGTH])
+        return tokens, logprobs(found, tokens)
 
     def advance(self, table: Integers) -> tuple[Tensor, Tensor]:
         """Tokens and log-probabilities on the CPU, by step and sequence. No sequence passes its limit."""
-        attend = StepAttention(self.cache, table[Field.PREFIX], table[Field.PREFIX_LENGTH], table[Field.LENGTH])
-        tokens, logprobs = self.step(torch.from_numpy(table).to(self.network.device), attend, Mode.PLAIN)
-        return tokens[None].cpu(), logprobs[None].float().cpu()
+        live = table.shape[1]
+        if live == 1 and route.current.compiled:
+            # A size of 1 would be compiled anew. The twin stores the same keys in the same place.
+            table = table.repeat(2, 1)
+        segments, count, device = Segments(*table[: Field.TOKEN]), table.shape[1], self.network.device
+        spans = Spans(np.arange(count), np.ones(count, np.int64), segments.prefix_length + segments.length, segments)
+        attention = SpanAttention(spans, self.network.narrow, device)
+        tokens, scores = self.step(torch.from_numpy(table).to(device), attention.forward)
+        return tokens[None, :live].cpu(), scores[None, :live].cpu()

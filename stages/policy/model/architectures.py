@@ -5,10 +5,12 @@ tokens and the head is known, so each listed type is tested against the unmodifi
 """
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from rshd.schemas.errors import Refused
+from rshd.stages.policy.arithmetic.activations import Activation
 
 SERVED = (
     "gemma",
@@ -25,6 +27,7 @@ SERVED = (
     "qwen3",
     "smollm3",
 )
+_ROTARY = ("default", "linear", "llama3", "yarn")
 
 _FEATURES = {
     "quantization_config": "quantised weights",
@@ -33,10 +36,31 @@ _FEATURES = {
 }
 
 
-def _rescales_by_length(rope: Any) -> bool:
-    if isinstance(rope, dict):
-        return any(map(_rescales_by_length, rope.values()))
-    return rope in ("dynamic", "longrope", "su")
+_ACTIVATIONS = {
+    "silu": Activation.SILU,
+    "swish": Activation.SILU,
+    "gelu": Activation.GELU,
+    "gelu_new": Activation.GELU_TANH,
+    "gelu_fast": Activation.GELU_TANH,
+    "gelu_pytorch_tanh": Activation.GELU_TANH,
+    "relu": Activation.RELU,
+}
+
+
+def _activation_name(settings: Mapping[str, Any]) -> Any:
+    keys = {"gpt2": "activation_function", "gemma2": "hidden_activation", "gemma3_text": "hidden_activation"}
+    return settings.get(keys.get(settings["model_type"], "hidden_act"))
+
+
+def activation_of(settings: Mapping[str, Any]) -> Activation:
+    return _ACTIVATIONS[_activation_name(settings)]
+
+
+def _unserved_rotary(rope: Any) -> list[str]:
+    if not isinstance(rope, dict):
+        return []
+    named = [str(rope[key]) for key in ("rope_type", "type") if rope.get(key) not in (None, *_ROTARY)]
+    return named + [name for inner in rope.values() for name in _unserved_rotary(inner)]
 
 
 def check_architecture(folder: Path, name: str) -> None:
@@ -50,7 +74,9 @@ def check_architecture(folder: Path, name: str) -> None:
             f"model {name} has the architecture {kind!r}, which is not served; use one of {', '.join(SERVED)}"
         )
     found = [feature for key, feature in _FEATURES.items() if settings.get(key)]
-    if any(_rescales_by_length(settings.get(key)) for key in ("rope_scaling", "rope_parameters")):
-        found.append("rotary positions that change with the longest sequence of a batch")
+    for key in ("rope_scaling", "rope_parameters"):
+        found += [f"{one} rotary positions" for one in _unserved_rotary(settings.get(key))]
+    if (activation := _activation_name(settings)) is not None and str(activation) not in _ACTIVATIONS:
+        found.append(f"the activation {activation!r}")
     if found:
         raise Refused(f"model {name} ({kind}) uses {found[0]}, which cannot be served; use a model without")

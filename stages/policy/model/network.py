@@ -5,22 +5,14 @@ Shapes: N tokens, H query heads, K key heads, D head width, M model width, V voc
 
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from rshd.stages.policy.arithmetic.noise import signed, splitmix, uniform
-from rshd.stages.streams import Stream
-
-
-class AttentionSpec(NamedTuple):
-    """How one layer attends."""
-
-    scale: float
-    window: int | None = None
-    """A token sees this many tokens, itself included."""
-    softcap: float | None = None
+from rshd.stages.policy.arithmetic.attention import AttentionSpec
+from rshd.stages.policy.arithmetic.gradient_sum import GradientSum
+from rshd.stages.policy.model.head import Head
 
 
 class Attend(Protocol):
@@ -32,6 +24,7 @@ class Mode(Enum):
     RECOMPUTE = auto()
     """Keep only each layer's input for the backward pass."""
     COMPILED = auto()
+    """Each layer as a whole, which saves calls where they are many and small."""
 
 
 @dataclass(frozen=True)
@@ -48,28 +41,18 @@ class Shape:
 
 class Network(Protocol):
     parameters: dict[str, Tensor]
+    gradient: GradientSum
+    """Backward passes add to this, and leave no `grad` on a parameter."""
     shape: Shape
     device: torch.device
     dtype: torch.dtype
-    trains_head: bool
+    """Of activations and trained parameters."""
+    narrow: bool
+    head: Head
 
-    def hidden(self, tokens_N: Tensor, positions_N: Tensor, attend: Attend, mode: Mode) -> Tensor: ...
-
-    def logits(self, hidden_NM: Tensor) -> Tensor: ...
+    def hidden(self, tokens_N: Tensor, positions_N: Tensor, attend: Attend, mode: Mode = Mode.PLAIN) -> Tensor: ...
 
     def refresh(self) -> None:
         """Bring whatever is derived from `parameters` up to date."""
 
     def reset(self, seed: int) -> None: ...
-
-
-def tempered(network: Network, hidden_NM: Tensor, temperature: float) -> Tensor:
-    """The logits that sampler, teacher, student and auditor all use, in at least float32."""
-    logits_NV = network.logits(hidden_NM).to(torch.promote_types(network.dtype, torch.float32))
-    return logits_NV if temperature == 1 else logits_NV / temperature
-
-
-def initial_uniform(seed: int, name: str, like: Tensor) -> Tensor:
-    """Draws in (0, 1) for a parameter, the same on every machine and in every version of torch."""
-    key = torch.tensor(signed(Stream(f"rshd/{seed}/init/{name}").key))
-    return uniform(splitmix(key, torch.arange(like.numel()))).view(like.shape)

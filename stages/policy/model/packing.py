@@ -22,7 +22,7 @@ class PromptGroup(NamedTuple):
 
 
 class Segments(NamedTuple):
-    """Runs of tokens that cover a pack in order. Each attends to its prefix, if any, and to itself."""
+    """Runs of tokens, each a prefix or a suffix. Each attends to its prefix, if any, and to itself."""
 
     start: Integers
     length: Integers
@@ -34,6 +34,7 @@ class Segments(NamedTuple):
 class Pack:
     tokens: Integers
     segments: Segments
+    """They cover the tokens in order."""
     outputs: Integers
     """Where the tokens that predict the responses lie."""
 
@@ -56,15 +57,15 @@ def prompt_groups(prompts: Sequence[tuple[int, ...]]) -> list[PromptGroup]:
     return sorted(map(PromptGroup._make, members.items()), key=lambda group: -len(group.prompt))
 
 
-def batches(pairs: Sequence[Pair], budget: int) -> Iterator[list[PromptGroup]]:
-    """Each holds at most `budget` tokens, or else one sequence."""
+def batches(pairs: Sequence[Pair], limit: int) -> Iterator[list[PromptGroup]]:
+    """Each holds at most `limit` tokens, or else one sequence."""
     batch: list[PromptGroup] = []
     used = 0
     for prompt, members in prompt_groups([pair.prompt for pair in pairs]):
         prefix = len(prompt) - 1
         for member in members:
             suffix = len(pairs[member].response)
-            if batch and used + suffix + prefix * (batch[-1].prompt is not prompt) > budget:
+            if batch and used + suffix + prefix * (batch[-1].prompt is not prompt) > limit:
                 yield batch
                 batch, used = [], 0
             if not batch or batch[-1].prompt is not prompt:
@@ -83,17 +84,12 @@ def pack(batch: Sequence[PromptGroup], pairs: Sequence[Pair]) -> Pack:
     for prompt, members in batch:
         start, prefix = len(tokens), len(prompt) - 1
         tokens += prompt[:-1]
-        own = []
+        segments.append((start, prefix, 0, 0))
         for member in members:
             if response := pairs[member].response:
-                own.append((len(tokens), len(response)))
-                tokens.append(prompt[-1])
-                tokens += response[:-1]
-        suffixes += own
-        if len(own) > 1:
-            segments += [(start, prefix, 0, 0), *((*suffix, start, prefix) for suffix in own)]
-        else:
-            segments.append((start, len(tokens) - start, 0, 0))
+                suffixes.append((len(tokens), len(response)))
+                segments.append((*suffixes[-1], start, prefix))
+                tokens += (prompt[-1], *response[:-1])
     table = np.array(segments, dtype=np.int64)
     return Pack(
         tokens=np.array(tokens, dtype=np.int64),

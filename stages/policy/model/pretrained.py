@@ -1,11 +1,12 @@
 """The unmodified transformers or peft model, whose parameter names are the run's."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from torch import Tensor
 from transformers import AutoModelForCausalLM
 from transformers.utils import logging
@@ -33,13 +34,23 @@ def base_model(folder: Path, dtype: torch.dtype) -> Any:
     return model
 
 
-def trainable_model(config: Config, folder: Path, dtype: torch.dtype) -> Any:
-    """In evaluation mode. What is trained requires gradients and is at least float32; the rest is `dtype`."""
+def stored_dtype(folder: Path) -> torch.dtype:
+    """bfloat16 if that holds every stored weight, as for most published models, and otherwise float32."""
+    kinds = set()
+    for path in folder.glob("model*.safetensors"):
+        # `base_model` says what is wrong with a file that does not open.
+        with suppress(OSError, SafetensorError), safe_open(path, "pt") as file:
+            kinds |= {file.get_slice(name).get_dtype() for name in file.keys()}  # noqa: SIM118
+    return torch.bfloat16 if kinds == {"BF16"} else torch.float32
+
+
+def trainable_model(config: Config, folder: Path, dtype: torch.dtype, frozen: torch.dtype) -> Any:
+    """In evaluation mode. What is trained requires gradients and is `dtype`; the rest is `frozen`."""
     if config.model.tuning == "full":
-        return base_model(folder, torch.promote_types(dtype, torch.float32))
+        return base_model(folder, dtype)
     from peft import LoraConfig, get_peft_model
 
-    model = base_model(folder, dtype)
+    model = base_model(folder, frozen)
     adapters = LoraConfig(
         r=config.model.lora_rank,
         lora_alpha=config.model.lora_alpha,  # type: ignore[arg-type]
@@ -48,7 +59,10 @@ def trainable_model(config: Config, folder: Path, dtype: torch.dtype) -> Any:
         task_type="CAUSAL_LM",
     )
     with torch.random.fork_rng(devices=[]):
-        return get_peft_model(model, adapters).eval()
+        wrapped = get_peft_model(model, adapters).eval()
+    for parameter in trained_parameters(wrapped).values():
+        parameter.data = parameter.data.to(dtype)
+    return wrapped
 
 
 def trained_parameters(model: torch.nn.Module) -> dict[str, Tensor]:
@@ -59,7 +73,7 @@ def trained_model(
     config: Config, folder: Path, parameters: Mapping[str, Tensor], dtype: torch.dtype = torch.float32
 ) -> Any:
     """A `PeftModel` under LoRA, else a transformers model, on the CPU and holding these trained parameters."""
-    model = trainable_model(config, folder, dtype)
+    model = trainable_model(config, folder, dtype, dtype)
     own = trained_parameters(model)
     for name in sorted(own.keys() | parameters.keys()):
         if name not in own or name not in parameters or own[name].shape != parameters[name].shape:

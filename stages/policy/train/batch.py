@@ -1,5 +1,6 @@
 """What one update is computed from, and what scoring it yields."""
 
+import math
 from dataclasses import dataclass
 
 from rshd.stages.policy.interface import Pair
@@ -13,33 +14,37 @@ class Rewarded:
 
 @dataclass(frozen=True)
 class Distilled:
-    """One picked replay's token ids, after the prompt with the note and after the plain one."""
+    """One picked replay's token ids after the plain prompt, and their log-probs as sampled after the note."""
 
-    teacher: Pair
     student: Pair
+    teacher: tuple[float, ...]
 
 
 @dataclass(frozen=True)
 class Batch:
-    """The denominators are the whole step's, so the gradients of a batch's parts add up to its own."""
-
     rewarded: tuple[Rewarded, ...]
     responses: int
     """All of the step's rollouts, those with zero advantage included."""
     distilled: tuple[Distilled, ...]
-    tokens: int
-    """All tokens of all picked replays, those with zero weight included."""
     clip: float
     distill_weight: float
 
 
 @dataclass(frozen=True)
-class Scores:
-    """In the order of the batch."""
+class Score:
+    """One sequence's part in the loss."""
 
-    mean_logprobs: list[float]
-    teacher: list[list[float]]
-    student: list[list[float]]
-    loss_grpo: float
-    loss_aux: float
-    teacher_gradients: int
+    logprobs: tuple[float, ...]
+    terms: tuple[float, ...]
+    """Each token's, in L_GRPO or in L_aux."""
+    teacher_gradient: tuple[float, ...] | None = None
+    """What reached the teacher's scores, if anything did."""
+
+
+# By a sequence's number: the rewarded ones first, then the distilled.
+Scores = dict[int, Score]
+
+
+def loss_of(scores: list[Score]) -> float:
+    """The correctly rounded sum, which no order changes."""
+    return math.fsum(term for score in scores for term in score.terms) + 0.0

@@ -1,51 +1,44 @@
-"""The objective: L = L_GRPO + lambda * L_aux. Each function gives one sequence's share of its term.
+"""The objective: L = L_GRPO + lambda * L_aux. Each function gives the terms of one sequence's tokens.
 
-T is a response's tokens.
+Every term is a weight times a log-prob, so its gradient is that weight to the bit. T is a response's tokens.
 """
 
 import torch
 from torch import Tensor
 
-from rshd.stages.policy.interface import Policy
-from rshd.stages.policy.train.batch import Batch, Scores
+from rshd.stages.policy.interface import ALL, Policy, Share
+from rshd.stages.policy.train.batch import Batch, Score, Scores
 
 
-def grpo_term(logprobs_T: Tensor, advantage: float, responses: int) -> Tensor:
+def grpo_terms(logprobs_T: Tensor, advantage: float, responses: int) -> Tensor:
     """With one update per step the clipped ratio is always 1, and this has the same gradient."""
-    return -advantage * logprobs_T.mean() / responses
+    return logprobs_T * (-advantage / (len(logprobs_T) * responses))
 
 
-def distillation_term(teacher_T: Tensor, student_T: Tensor, clip: float, tokens: int) -> Tensor:
+def distillation_terms(teacher_T: Tensor, student_T: Tensor, clip: float, tokens: int) -> Tensor:
+    """`tokens` counts those of all picked replays, those with zero weight included."""
     weights_T = (teacher_T - student_T).clamp(min=0.0, max=clip).detach()
-    return -(weights_T * student_T).sum() / tokens
+    return student_T * (-weights_T / torch.full_like(weights_T, tokens))
 
 
-def backward(policy: Policy, batch: Batch) -> Scores:
-    """Add the batch's gradient to the policy's parameters, one micro-batch at a time."""
-    with torch.no_grad():
-        parts = policy.score([item.teacher for item in batch.distilled]) if batch.distilled else ()
-        teacher = {number: logprobs_T.double() for part in parts for number, logprobs_T in part.items()}
+def backward(policy: Policy, batch: Batch, share: Share = ALL) -> Scores:
+    """Add the gradient of this share of the batch to the policy's, one pack at a time."""
     pairs = [item.pair for item in batch.rewarded] + [item.student for item in batch.distilled]
-    split = len(batch.rewarded)
-    scored: dict[int, Tensor] = {}
-    terms: dict[int, Tensor] = {}
-    for part in policy.score(pairs) if pairs else ():
-        losses = []
-        for number, found_T in part.items():
-            logprobs_T = found_T.double()
+    split, tokens = len(batch.rewarded), sum(len(item.teacher) for item in batch.distilled)
+    scores = {}
+    for part in policy.score(pairs, share):
+        logprobs = {number: found_T.to("cpu", torch.float64) for number, found_T in part.items()}
+        terms, factors, teachers = {}, [], {}
+        for number, logprobs_T in logprobs.items():
             if number < split:
-                term = grpo_term(logprobs_T, batch.rewarded[number].advantage, batch.responses)
-                losses.append(term)
+                terms[number] = grpo_terms(logprobs_T, batch.rewarded[number].advantage, batch.responses)
             else:
-                term = distillation_term(teacher[number - split], logprobs_T, batch.clip, batch.tokens)
-                losses.append(batch.distill_weight * term)
-            scored[number], terms[number] = logprobs_T.detach(), term.detach()
-        torch.stack(losses).sum().backward()
-    return Scores(
-        mean_logprobs=[float(scored[number].mean()) for number in range(split)],
-        teacher=[teacher[number].tolist() for number in range(len(teacher))],
-        student=[scored[number].tolist() for number in range(split, len(pairs))],
-        loss_grpo=sum((float(terms[number]) for number in range(split)), 0.0),
-        loss_aux=sum((float(terms[number]) for number in range(split, len(pairs))), 0.0),
-        teacher_gradients=sum(logprobs_T.requires_grad for logprobs_T in teacher.values()),
-    )
+                # A leaf, so that the records show it if a gradient ever reaches the teacher.
+                teachers[number] = logprobs_T.new_tensor(batch.distilled[number - split].teacher).requires_grad_()
+                terms[number] = distillation_terms(teachers[number], logprobs_T, batch.clip, tokens)
+            factors.append(torch.full_like(logprobs_T, 1.0 if number < split else batch.distill_weight))
+        torch.autograd.backward(list(terms.values()), factors)
+        leaked = {number: tuple(one.grad.tolist()) for number, one in teachers.items() if one.grad is not None}
+        for number, terms_T in terms.items():
+            scores[number] = Score(tuple(logprobs[number].tolist()), tuple(terms_T.tolist()), leaked.get(number))
+    return scores

@@ -1,21 +1,17 @@
-"""Torch's functional optimisers, over state that is plain named tensors.
-
-The optimiser classes import the compiler, which takes longer than a whole diagnostic run.
-"""
+"""SGD and AdamW, one rounded operation at a time. torch's own fuse operations, each device in its own way."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
+from fractions import Fraction
 
 import torch
 from torch import Tensor
-from torch.optim.adamw import adamw
-from torch.optim.sgd import sgd
 
 from rshd.schemas.config import OptimizerConfig
+from rshd.stages.policy.arithmetic.elementary import sqrt
+from rshd.stages.policy.arithmetic.route import fused
 from rshd.stages.policy.train.weights import norm
 
-# Values stepped at a time, which bounds the copy made to measure the movement.
-_CHUNK_VALUES = 2**26
 _MOMENTS = ("mean", "variance")
 
 
@@ -24,42 +20,49 @@ def fresh_state(parameters: Mapping[str, Tensor], config: OptimizerConfig) -> di
     return {f"{moment}/{name}": torch.zeros_like(tensor) for moment in moments for name, tensor in parameters.items()}
 
 
-def _chunks(parameters: Mapping[str, Tensor]) -> Iterator[list[str]]:
-    names: list[str] = []
-    values = 0
-    for name, tensor in parameters.items():
-        if names and values + tensor.numel() > _CHUNK_VALUES:
-            yield names
-            names, values = [], 0
-        names.append(name)
-        values += tensor.numel()
-    yield names
+@fused
+def _sgd(numbers: Tensor, weight: Tensor, gradient: Tensor) -> tuple[Tensor, ...]:
+    clip, rate, decay = numbers.unbind()
+    return (weight - (gradient * clip + weight * decay) * rate,)
+
+
+@fused
+def _adamw(numbers: Tensor, weight: Tensor, gradient: Tensor, mean: Tensor, variance: Tensor) -> tuple[Tensor, ...]:
+    clip, rate, kept, beta1, fresh1, beta2, fresh2, correction, epsilon = numbers.unbind()
+    gradient = gradient * clip
+    mean, variance = mean * beta1 + gradient * fresh1, variance * beta2 + gradient * gradient * fresh2
+    return weight * kept - mean * rate / (sqrt(variance) * correction + epsilon), mean, variance
+
+
+def _numbers(config: OptimizerConfig, clip: float, step: int) -> list[float]:
+    rate, (beta1, beta2) = config.learning_rate, config.betas
+    if config.name == "sgd":
+        return [clip, rate, config.weight_decay]
+    # In fractions, since the last bit of a float's power is the C library's.
+    first, second = (float(1 - Fraction(beta) ** step) for beta in config.betas)
+    moments = beta1, 1 - beta1, beta2, 1 - beta2
+    return [clip, rate / first, 1 - rate * config.weight_decay, *moments, 1 / math.sqrt(second), config.epsilon]
 
 
 @torch.no_grad()
 def apply(
     parameters: Mapping[str, Tensor],
-    gradients: Mapping[str, Tensor],
+    gradient_of: Callable[[Tensor], Tensor],
+    clip: float,
     state: Mapping[str, Tensor],
     config: OptimizerConfig,
-    steps_done: int,
+    step: int,
 ) -> float:
-    """Take one step in place. Returns the distance moved."""
-    moved = []
-    rates = {"lr": config.learning_rate, "weight_decay": config.weight_decay}
-    for names in _chunks(parameters):
-        tensors, own = [parameters[name] for name in names], [gradients[name] for name in names]
-        before = [tensor.clone() for tensor in tensors]
-        if config.name == "sgd":
-            momenta: list[Tensor | None] = [None] * len(names)
-            sgd(tensors, own, momenta, momentum=0.0, dampening=0.0, nesterov=False, maximize=False, **rates)  # type: ignore[arg-type]
-        else:
-            means, variances = ([state[f"{moment}/{name}"] for name in names] for moment in _MOMENTS)
-            counts = list(torch.full((len(names),), float(steps_done), device=tensors[0].device).unbind())
-            beta1, beta2 = config.betas
-            adamw(
-                tensors, own, means, variances, [], counts,
-                fused=True, amsgrad=False, beta1=beta1, beta2=beta2, eps=config.epsilon, maximize=False, **rates,  # type: ignore[arg-type]
-            )  # fmt: skip
-        moved.append(norm(old.sub_(new) for old, new in zip(before, tensors, strict=True)))
-    return math.hypot(*moved)
+    """Take the step with this number, from 1, in place, on the gradient times `clip`. Returns the distance moved."""
+    numbers = next(iter(parameters.values())).new_tensor(_numbers(config, clip, step))
+    rule, moments = (_adamw, _MOMENTS) if config.name == "adamw" else (_sgd, ())
+
+    def change(name: str, weight: Tensor) -> Tensor:
+        old = [weight.view(-1), *(state[f"{moment}/{name}"].view(-1) for moment in moments)]
+        new = rule(numbers, old[0], gradient_of(weight).view(-1), *old[1:])
+        moved = (new[0] - old[0]).view(weight.shape)
+        for target, values in zip(old, new, strict=True):
+            target.copy_(values)
+        return moved
+
+    return norm(change(name, weight) for name, weight in parameters.items())

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rshd.schemas.config import OptimizerConfig
 from rshd.schemas.errors import Damaged, Refused
-from rshd.stages.policy.interface import Completion, Policy, Request
+from rshd.stages.policy.interface import ALL, Completion, Policy, Request, Share
 from rshd.stages.policy.train import objective, optimizer, weights
 from rshd.stages.policy.train.batch import Batch, Scores
 
@@ -63,9 +63,6 @@ class Trainer:
     def restore(self, checkpoint: Mapping[str, Tensor]) -> None:
         _copy(checkpoint, self.checkpoint())
 
-    def use_budget(self, tokens: int) -> None:
-        self.policy = self.policy.within(tokens)
-
     def digest(self) -> str:
         return weights.digest(self.policy.parameters)
 
@@ -75,33 +72,20 @@ class Trainer:
     def sample(self, requests: Sequence[Request]) -> list[Completion]:
         return self.policy.sample(requests)
 
-    def backward(self, batch: Batch) -> Scores:
-        """Leaves the batch's gradient on every parameter; zeros where it has none, so the optimiser still advances."""
-        for tensor in self.policy.parameters.values():
-            tensor.grad = None
-        scores = objective.backward(self.policy, batch)
-        for tensor in self.policy.parameters.values():
-            if tensor.grad is None:
-                tensor.grad = torch.zeros_like(tensor)
-        return scores
-
-    def gradients(self) -> dict[str, Tensor]:
-        return {name: tensor.grad for name, tensor in self.policy.parameters.items() if tensor.grad is not None}
+    def backward(self, batch: Batch, share: Share = ALL) -> Scores:
+        """Leaves the gradient of this share of the batch in the policy's."""
+        self.policy.gradient.clear()
+        return objective.backward(self.policy, batch, share)
 
     def step(self) -> Movement:
-        gradients = self.gradients()
-        size = weights.norm(gradients.values())
-        if not math.isfinite(size):
-            raise Refused(
-                "the loss or its gradient is not finite, and resuming would repeat that. "
-                "Start a new run with a lower optimizer.learning_rate or a higher model.precision."
-            )
-        if size > self._config.max_grad_norm:
-            torch._foreach_mul_(list(gradients.values()), self._config.max_grad_norm / (size + _CLIP_EPSILON))
-        moved = optimizer.apply(self.policy.parameters, gradients, self._moments, self._config, int(self._steps))
+        """Where there is no gradient it is 0, so the optimiser still advances."""
+        parameters, gradient, limit = self.policy.parameters, self.policy.gradient, self._config.max_grad_norm
+        gradient.refuse_overflow()
+        size = weights.norm(map(gradient.value, parameters.values()))
+        clip = limit / (size + _CLIP_EPSILON) if size > limit else 1.0
         self._steps += 1
-        for tensor in self.policy.parameters.values():
-            tensor.grad = None
+        moved = optimizer.apply(parameters, gradient.value, clip, self._moments, self._config, int(self._steps))
+        gradient.clear()
         if not math.isfinite(moved):
             raise Refused(
                 "the update made the weights non-finite. Start a new run with a lower optimizer.learning_rate."

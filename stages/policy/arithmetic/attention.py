@@ -1,0 +1,137 @@
+"""Attention, one tile at a time: each function adds 64 more tokens' share to running sums.
+
+Shapes: S spans of tokens, K key heads, R rows (a span's queries of a key head, head after head), C keys of a tile,
+D head width. A quantised operand is a pair of integers and scales.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from rshd.stages.policy.arithmetic.elementary import LOG2E, exp2, inverse, largest, power_of_two, tanh
+from rshd.stages.policy.arithmetic.products import by_length, integers, matmul
+from rshd.stages.policy.arithmetic.route import fused
+
+TILE = 64
+# The score of a hidden key, and the least peak. So a tile that is wholly hidden changes nothing.
+HIDDEN = -(2.0**30)
+LEAST_PEAK = -(2.0**29)
+# So that float64 holds the sum over a group of heads, and int64 that over all spans.
+_MOST_UNITS = 2.0**46
+
+Pair = tuple[Tensor, Tensor]
+
+
+class AttentionSpec(NamedTuple):
+    scale: float
+    window: int | None = None
+    """A token sees this many tokens, itself included."""
+    softcap: float | None = None
+
+
+class KeyValues(NamedTuple):
+    """By stored token and key head. This is what the KV cache holds."""
+
+    keys: Tensor
+    key_scales: Tensor
+    values: Tensor
+    value_scales: Tensor
+
+
+@fused
+def by_largest(x: Tensor, narrow: bool) -> Pair:
+    """Integers of at most 2**9, so that 64 products of two sum to at most 2**24. In the wider precisions, 2**23."""
+    scale = largest(x) * (2.0**-9 if narrow else 2.0**-23)
+    return integers(x * inverse(scale), narrow), scale
+
+
+@fused
+def key_values(k_NHD: Tensor, v_NHD: Tensor, narrow: bool) -> KeyValues:
+    return KeyValues(*by_length(k_NHD, narrow), *by_largest(v_NHD, narrow))
+
+
+def _dots(rows: Pair, columns: Pair, narrow: bool) -> Tensor:
+    return matmul(rows[0], columns[0].mT, narrow, rounded=False).to(rows[1].dtype) * (rows[1] * columns[1].mT)
+
+
+def _mix(weights: Tensor, values: Pair, narrow: bool) -> Tensor:
+    """`weights @ values`, over at most 64 values."""
+    mixed, scale = by_largest(weights * values[1].mT, narrow)
+    return matmul(mixed, values[0], narrow, rounded=True).to(scale.dtype) * scale
+
+
+def _exponents(dots_SKRC: Tensor, positions: Pair, spec: AttentionSpec) -> Tensor:
+    """Scores in base 2. `positions` holds the rows' and the keys'."""
+    if spec.softcap:
+        scores = tanh(dots_SKRC * (spec.scale / spec.softcap)) * (spec.softcap * LOG2E)
+    else:
+        scores = dots_SKRC * (spec.scale * LOG2E)
+    behind = positions[0][:, None, :, None] - positions[1][:, None, None]
+    return torch.where((behind >= 0) & (behind < spec.window) if spec.window else behind >= 0, scores, HIDDEN)
+
+
+@fused
+def attend_tile(
+    queries: Pair,
+    keys: Pair,
+    values: Pair,
+    positions: Pair,
+    running: tuple[Tensor, Tensor, Tensor],
+    spec: AttentionSpec,
+    narrow: bool,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The weighted sum of values, the sum of weights, and the whole number by which the exponents are shifted."""
+    out, mass, peak = running
+    exponents = _exponents(_dots(queries, keys, narrow), positions, spec)
+    higher = peak.maximum(exponents.amax(-1, keepdim=True).ceil())
+    weights, fade = exp2(exponents - higher, narrow), power_of_two(peak - higher)
+    unit = 2.0**17 if narrow else 2.0**46
+    added = (weights * unit).round().sum(-1, keepdim=True, dtype=torch.float32 if narrow else torch.float64)
+    return out * fade + _mix(weights, values, narrow), mass * fade + added.to(mass.dtype) * (1 / unit), higher
+
+
+class Operand(NamedTuple):
+    """Vectors, quantised for both of their uses in the backward pass."""
+
+    for_dots: Pair
+    for_mixing: Pair
+
+
+def _onto_keys(weights_SKRC: Tensor, rows: Pair, groups: int, per_unit: Tensor, narrow: bool) -> Tensor:
+    """Each head's share of a span in its keys' or values' gradient, as whole units, summed over a group's heads."""
+    weights, whole, scales = (one.unflatten(2, (groups, -1)) for one in (weights_SKRC, *rows))
+    units = (_mix(weights.mT, (whole, scales), narrow) * per_unit).round().clamp(-_MOST_UNITS, _MOST_UNITS)
+    return units.double().sum(2).long()
+
+
+@fused
+def attend_tile_backward(
+    queries: Operand,
+    dy: Operand,
+    figures: tuple[Tensor, Tensor, Tensor],
+    keys: Operand,
+    values: Pair,
+    positions: Pair,
+    dq: Tensor,
+    per_unit: Tensor,
+    groups: int,
+    spec: AttentionSpec,
+    narrow: bool,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The running `dq`, and the tile's terms of `dk` and `dv`.
+
+    `figures` holds each row's last peak, its inverse mass, and the dot of its output with `dy`.
+    """
+    peak, share, expected = figures
+    dots = _dots(queries.for_dots, keys.for_dots, narrow)
+    probabilities = exp2(_exponents(dots, positions, spec) - peak, narrow) * share
+    gradients = probabilities * (_dots(dy.for_dots, values, narrow) - expected) * spec.scale
+    if spec.softcap:
+        squashed = tanh(dots * (spec.scale / spec.softcap))
+        gradients = gradients * (1 - squashed * squashed)
+    return (
+        dq + _mix(gradients, keys.for_mixing, narrow),
+        _onto_keys(gradients, queries.for_mixing, groups, per_unit, narrow),
+        _onto_keys(probabilities, dy.for_mixing, groups, per_unit, narrow),
+    )

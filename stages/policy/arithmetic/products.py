@@ -1,0 +1,116 @@
+"""Matrix products, on the vendors' own kernels.
+
+Each row is scaled until its L2 norm is just under 2**12, and rounded to integers. By Cauchy-Schwarz no partial sum
+of a dot product then reaches 2**24, so a float32 accumulator holds each exactly, in any order. In the wider
+precisions the norm is under 2**26 and the accumulator is float64.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from rshd.stages.policy.arithmetic import route
+from rshd.stages.policy.arithmetic.elementary import TINY, inverse, length
+
+# Longer rows are cut into blocks, since more integers under one norm are coarser.
+BLOCK = 2048
+# Of the limit on a norm. The rest is for rounding to integers, and for rounding those to bfloat16.
+_USED = 253 / 256
+# Below this many weights, oneDNN's cost per call outweighs its speed.
+_LARGE = 1 << 16
+_TYPICAL_ROWS = 32
+
+
+class Quantized(NamedTuple):
+    """Rows that stand for `integers * scale`."""
+
+    integers: Tensor
+    scale: Tensor
+
+
+Blocks = list[Quantized]
+
+
+def integers(x: Tensor, narrow: bool) -> Tensor:
+    return x.round().bfloat16() if narrow else x.round()
+
+
+@route.fused
+def by_length(x: Tensor, narrow: bool) -> tuple[Tensor, Tensor]:
+    scale = length(x).clamp_min(TINY) * (1 / (_USED * 2 ** (12 if narrow else 26)))
+    return integers(x * inverse(scale), narrow), scale
+
+
+def quantize(x: Tensor, narrow: bool) -> Blocks:
+    count = -(-x.shape[-1] // BLOCK)
+    parts = x.split(-(-x.shape[-1] // count), -1) if count > 1 else [x]
+    return [Quantized(*by_length(part, narrow)) for part in parts]
+
+
+def carried(x: Tensor, narrow: bool, rounded: bool) -> Tensor:
+    """Integers in the type that a kernel is to multiply. A bfloat16 kernel rounds its sums to bfloat16."""
+    if not narrow:
+        return x.double()
+    return x.to(route.current.carrier if rounded else torch.promote_types(route.current.carrier, torch.float32))
+
+
+def matmul(a: Tensor, b: Tensor, narrow: bool, rounded: bool) -> Tensor:
+    """The exact `a @ b` of integers, or with `rounded` in the narrow precision its nearest bfloat16."""
+    sums = carried(a, narrow, rounded) @ carried(b, narrow, rounded)
+    return sums.bfloat16() if narrow and rounded else sums
+
+
+@cache
+def _onednn_serves(dtype: torch.dtype) -> bool:
+    """torch's default for float32 is MKL, which runs at under half of oneDNN's speed on AMD processors."""
+    if not torch.backends.mkldnn.is_available() or torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
+        return False
+    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+def _suits_onednn(matrix: Tensor) -> bool:
+    return matrix.is_cpu and matrix.numel() >= _LARGE and _onednn_serves(matrix.dtype)
+
+
+def prepared(weight: Blocks, narrow: bool, rounded: bool = True, opaque: bool = True) -> Blocks:
+    """A second operand of `product` that serves many calls. Compiled code cannot read an `opaque` layout."""
+    blocks = []
+    for matrix, scale in weight:
+        matrix = carried(matrix, narrow, rounded or matrix.is_cuda).contiguous()
+        if opaque and _suits_onednn(matrix):
+            matrix = torch.ops.mkldnn._reorder_linear_weight(matrix, _TYPICAL_ROWS)
+        blocks.append(Quantized(matrix, scale))
+    return blocks
+
+
+def _sums(a: Tensor, b: Tensor, narrow: bool, rounded: bool) -> Tensor:
+    if torch.compiler.is_compiling() and b.is_cpu:
+        # In decoding there are few rows, and a CPU's kernel copies its second operand.
+        return matmul(b, a.T, narrow, rounded).T
+    if b.is_cuda and narrow and not rounded and route.current.carrier == torch.bfloat16:
+        return torch.mm(a, b.T, out_dtype=torch.float32)
+    if b.is_mkldnn:
+        sums: Tensor = torch.ops.mkldnn._linear_pointwise(a.to(b.dtype), b, None, "none", [], "")
+        return sums.bfloat16() if rounded else sums
+    return matmul(a, b.T, narrow, rounded)
+
+
+@route.fused
+def _scaled(sums: Tensor, row_scale: Tensor, column_scale: Tensor, earlier: Tensor | None) -> Tensor:
+    part = sums.to(row_scale.dtype) * row_scale * column_scale.T
+    return part if earlier is None else earlier + part
+
+
+def product(a: Blocks, b: Blocks, narrow: bool, rounded: bool = True) -> Tensor:
+    """`a @ b.T`. The blocks' results are added in order."""
+    out = _scaled(_sums(a[0].integers, b[0].integers, narrow, rounded), a[0].scale, b[0].scale, None)
+    for left, right in zip(a[1:], b[1:], strict=True):
+        out = _scaled(_sums(left.integers, right.integers, narrow, rounded), left.scale, right.scale, out)
+    return out
+
+
+def times(a: Tensor, b: Tensor, narrow: bool) -> Tensor:
+    """`a @ b.T`, of matrices that are not yet quantised."""
+    return product(quantize(a, narrow), quantize(b, narrow), narrow)

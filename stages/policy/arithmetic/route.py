@@ -1,0 +1,118 @@
+"""How this process carries the arithmetic out. Every route gives the same bits; they differ in speed."""
+
+import copy
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, wraps
+from typing import Any, TypeVar, cast
+
+import torch
+from torch import Tensor
+
+_log = logging.getLogger(__name__)
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@dataclass
+class Route:
+    carrier: torch.dtype = torch.bfloat16
+    """The type in which matrix kernels get the integers of the precision bfloat16."""
+    kernel: bool = False
+    """Attention runs in our Triton kernel."""
+    compiled: bool = False
+
+
+current = Route()
+
+_INDUCTOR: dict[str, Any] = {
+    # Each of these forbids a shortcut that rounds differently.
+    "emulate_precision_casts": True,
+    "eager_numerics.division_rounding": True,
+    "eager_numerics.disable_ftz": True,
+    "cpp.enable_unsafe_math_opt_flag": False,
+    "cpp.enable_floating_point_contract_flag": "off",
+    "pattern_matcher": False,
+    # Else a kernel that was first compiled for a small input stays on one thread.
+    "cpp.dynamic_threads": True,
+    "size_asserts": False,
+}
+_thread = threading.local()
+
+
+def _give_up(cause: object) -> None:
+    current.compiled, reason = False, str(cause).strip().partition("\n")[0]
+    _log.warning(f"Going on without torch.compile, which is slower and gives the same bits: {reason}")
+
+
+def _same(found: Sequence[Tensor], expected: Sequence[Tensor]) -> bool:
+    pairs = zip(found, expected, strict=True)
+    return all(bool(((one == other) | ((one != one) & (other != other))).all()) for one, other in pairs)
+
+
+def _checked_inductor(graph: Any, examples: list[Any]) -> Callable[..., Any]:
+    """A compiled graph is used only after it has given eager torch's bits on its first real input."""
+    from torch import _inductor
+
+    known = set(_inductor.list_options())
+    options = {name: value for name, value in _INDUCTOR.items() if name in known}
+    try:
+        compiled = _inductor.compile(copy.deepcopy(graph), examples, options)
+    except Exception as error:  # The compiler raises many types, most often for want of a C++ compiler.
+        _give_up(error)
+        return cast(Callable[..., Any], graph.forward)
+    chosen = None
+
+    def run(*arguments: Any) -> Any:
+        nonlocal chosen
+        if chosen:
+            return chosen(*arguments)
+        expected = graph.forward(*arguments)
+        chosen = compiled if _same(compiled(*arguments), expected) else graph.forward
+        if chosen is not compiled:
+            _give_up("its code rounds differently here")
+        return expected
+
+    return run
+
+
+@cache
+def _compiled(function: Callable[..., Any], dynamic: bool) -> Callable[..., Any]:
+    return torch.compile(function, backend=_checked_inductor, fullgraph=True, dynamic=dynamic)
+
+
+def _configure_thread() -> None:
+    """One compilation serves all sizes, and numbers are constants in it. torch keeps these settings by thread."""
+    import torch._dynamo
+    from torch.fx.experimental import _config as shapes
+
+    dynamo: Any = torch._dynamo.config
+    dynamo.specialize_float = dynamo.specialize_int = True
+    dynamo.recompile_limit = 256
+    shapes.use_duck_shape = False
+    _thread.configured = True
+
+
+def run_compiled(function: Callable[..., Any], dynamic: bool, *arguments: Any, **options: Any) -> Any:
+    """With `dynamic`, no size of any tensor is a constant in the compiled code."""
+    if not hasattr(_thread, "configured"):
+        _configure_thread()
+    try:
+        return _compiled(function, dynamic)(*arguments, **options)
+    except (torch._dynamo.exc.TorchDynamoException, torch._dynamo.exc.FailOnRecompileLimitHit) as error:
+        _give_up(error)
+    return function(*arguments, **options)
+
+
+def fused(function: F) -> F:
+    """For a pure function of tensors, which runs outside autograd and is compiled if the route says so."""
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        if not current.compiled or torch.compiler.is_compiling():
+            return function(*arguments)
+        return run_compiled(function, True, *(one.detach() if isinstance(one, Tensor) else one for one in arguments))
+
+    return cast(F, call)

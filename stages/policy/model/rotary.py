@@ -1,0 +1,74 @@
+"""Rotary positions. transformers takes powers and sines from libraries that differ between machines."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import mpmath
+import torch
+from torch import Tensor, nn
+
+from rshd.schemas.errors import Refused
+from rshd.stages.policy.arithmetic.elementary import TAU, sine
+
+# Enough digits for each result to round to the float that is nearest the true value.
+_DIGITS = 40
+
+
+def _clipped(share: Any) -> Any:
+    return min(max(share, 0), 1)
+
+
+def _yarn_ramp(settings: Mapping[str, Any], pairs: int) -> list[Any]:
+    def pair_with(turns: float) -> Any:
+        return pairs * mpmath.log(settings["original_max_position_embeddings"] / (2 * mpmath.pi * turns), base)
+
+    base = settings["rope_theta"]
+    low, high = pair_with(settings.get("beta_fast") or 32), pair_with(settings.get("beta_slow") or 1)
+    if settings.get("truncate", True):
+        low, high = mpmath.floor(low), mpmath.ceil(high)
+    low, high = max(low, 0), min(high, 2 * pairs - 1)
+    return [_clipped((pair - low) / (high - low or 0.001)) for pair in range(pairs)]
+
+
+def frequencies(settings: Mapping[str, Any], pairs: int, context: int) -> list[float]:
+    """Radians per position, for each pair of channels. Every scaling slows a share of each down by one factor."""
+    with mpmath.workdps(_DIGITS):
+        plain = [mpmath.mpf(settings["rope_theta"]) ** (mpmath.mpf(-pair) / pairs) for pair in range(pairs)]
+        original = settings.get("original_max_position_embeddings", context)
+        match settings["rope_type"]:
+            case "linear":
+                slowed = [1] * pairs
+            case "llama3":
+                low, high = settings["low_freq_factor"], settings["high_freq_factor"]
+                slowed = [_clipped((high - original * one / (2 * mpmath.pi)) / (high - low)) for one in plain]
+            case "yarn":
+                slowed = _yarn_ramp(settings, pairs)
+            case _:
+                slowed = [0] * pairs
+        factor = settings.get("factor") or mpmath.mpf(context) / original
+        return [float(one * (1 - share) + one * share / factor) for one, share in zip(plain, slowed, strict=True)]
+
+
+class Rotary(nn.Module):
+    """Stands in for a transformers rotary embedding, which has one table or one for each type of layer."""
+
+    def __init__(self, original: Any, dtype: torch.dtype) -> None:
+        super().__init__()
+        config, self._dtype = original.config, dtype
+        self._tables: dict[str | None, tuple[Tensor, float]] = {}
+        for kind in getattr(original, "layer_types", [None]):
+            theirs, amplitude = (
+                getattr(original, f"{kind}_{x}" if kind else x) for x in ("inv_freq", "attention_scaling")
+            )
+            settings = config.rope_parameters[kind] if kind else config.rope_parameters
+            ours = torch.tensor(frequencies(settings, len(theirs), config.max_position_embeddings), dtype=torch.float32)
+            if not torch.allclose(ours, theirs.float().cpu(), rtol=1e-4, atol=0):
+                raise Refused(f"the rotary positions {settings} have no exact form here; use a model without them")
+            self._tables[kind] = ours.to(theirs.device), float(torch.tensor(amplitude, dtype=torch.float32))
+
+    def forward(self, x: Tensor, position_ids: Tensor, layer_type: str | None = None) -> tuple[Tensor, Tensor]:
+        table, amplitude = self._tables[layer_type]
+        # The angle is rounded to float32, as it was when the model was trained.
+        turns = (position_ids[..., None].float() * table).double() * (1 / TAU)
+        cos, sin = (sine(torch.stack([turns + 0.25, turns])) * amplitude).to(self._dtype).repeat(1, 1, 1, 2)
+        return cos, sin
