@@ -33,7 +33,7 @@ $(INSTALLED): .venv/locked pyproject.toml
 # Torch's own GPU libraries differ by platform, and torch pins them itself.
 lock:
 	$(PYTHON) -m venv --clear .venv-lock
-	.venv-lock/bin/python -m pip install --quiet --no-compile torch==2.13.0 '.[dev]'
+	.venv-lock/bin/python -m pip install --quiet --no-compile torch==2.13.0 triton==3.7.1 '.[dev]'
 	.venv-lock/bin/python -m pip list --format=freeze --exclude rshd --exclude pip \
-		| grep -Ev '^(nvidia-(cu|nccl|nv)|cuda-|triton)' | sed 's/+.*//' > requirements.lock
+		| grep -Ev '^(nvidia-(cu|nccl|nv)|cuda-)' | sed 's/+.*//; /^triton/s/$$/; sys_platform == "linux"/' > requirements.lock
 	rm -rf .venv-lock

@@ -108,11 +108,7 @@ class Inventor:
             ("loss_grpo", "loss_aux", "loss", "gradient_norm", "step_l2", "delta_l2", "teacher_gradients"), 0
         )
         targets = [self.target(*pick) for pick in picks(step, config.method)]
-        return [
-            records.Update(
-                scored=(), targets=targets, weights_before=DIGEST, weights_after=DIGEST, rebuilt=False, **zeros
-            )
-        ]
+        return [records.Update(scored=(), targets=targets, weights_before=DIGEST, weights_after=DIGEST, **zeros)]
 
 
 def stage(folder):

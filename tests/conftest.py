@@ -1,4 +1,5 @@
 import os
+from functools import cache
 
 import pytest
 from harness import commit_all, git, train, write_problems
@@ -62,5 +63,16 @@ def text_settings(tiny_model, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def text_run(text_settings, tmp_path_factory):
-    """Two sealed steps of a tiny float32 Llama, with evaluation. Shared: copy it before changing it."""
+    """Two sealed steps of a tiny Llama, with evaluation. Shared: copy it before changing it."""
     return train(tmp_path_factory.mktemp("text-run") / "run", *text_settings, preset="smol")
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    from tiny_models import build_model
+
+    @cache
+    def folder(architecture="llama", **settings):
+        return build_model(tmp_path_factory.mktemp(architecture), architecture, **settings)
+
+    return folder

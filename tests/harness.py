@@ -4,6 +4,8 @@ import contextlib
 import hashlib
 import io
 import json
+import os
+import socket
 import subprocess
 import sys
 import tarfile
@@ -85,3 +87,17 @@ def public_data(name):
     if not path.exists():
         pytest.skip(f"the public data file {name} is not beside this checkout")
     return path
+
+
+LOOPBACK = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+
+
+def torchrun(port, *arguments, **environment):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([*launcher, *map(str, arguments)], env=LOOPBACK | environment, text=True, **pipes)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]

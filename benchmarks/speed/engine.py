@@ -85,8 +85,10 @@ def main() -> None:
     evidence = []
     examining = seconds(lambda: evidence.extend(policy.examine(pairs, keys)))
     print(f"examine: {examining:.2f} s; plain forward pass: {plain:.2f} s; ratio {examining / plain:.2f}")
-    margins = [margin for one in evidence for margin in one.margins]
-    print(f"largest margin {max(margins):.3f}; above zero at {sum(map(bool, margins)) / len(margins):.2%}")
+    print(
+        "the same tokens and log-probs:",
+        [(one.chosen, one.logprobs) for one in evidence] == [(one.ids, one.logprobs) for one in completions],
+    )
     train(policy, pairs[:GROUP])
     print(f"forward and backward: {seconds(lambda: train(policy, pairs)):.2f} s")
     if options.profile:

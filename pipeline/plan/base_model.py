@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from rshd.receipts import digests
 from rshd.schemas.config import Config
 from rshd.schemas.errors import Refused
 from rshd.schemas.statements import ChatFormat, Model
-from rshd.stages.builtin.control.cache import base_model
+from rshd.stages.builtin import control
 
 CONTROL = "builtin:control"
 
@@ -38,7 +40,7 @@ def _download(name: str, revision: str | None) -> Path:
 
 def locate(name: str, revision: str | None) -> Path:
     if name == CONTROL:
-        return base_model()
+        return Path(control.__file__).resolve().parent / "model"
     folder = Path(name).expanduser()
     folder = folder if folder.is_dir() else _download(name, revision)
     if not (folder / "config.json").is_file() or not any(folder.glob("model*.safetensors")):
@@ -55,6 +57,10 @@ def planned(config: Config, model: Model | None, folder: Path | None = None) -> 
     """The very model that a plan names, from `folder` if one is given. None for the diagnostic."""
     if model is None or config.model.name is None:
         return None
+    if folder is None and config.model.name == CONTROL:
+        # 0.1.0 built the control task's model in the user's cache, with other weights on each kind of machine.
+        built = user_cache_path("rshd").glob("control-*")
+        folder = next((one for one in built if identify(one).sha256 == model.sha256), None)
     folder = locate(str(folder or config.model.name), model.revision)
     if (found := identify(folder).sha256) != model.sha256:
         raise Refused(f"the model in {folder} is not the planned one: expected SHA-256 {model.sha256}, found {found}")

@@ -151,5 +151,6 @@ def reissue(honest, out, plan=None, files=None, rewrite=None, seeds=None):
 
 
 def elsewhere(slot, parts):
-    """For `reissue`: claim another machine, whose bits nobody can repeat."""
-    return {"environment": edit(parts["environment"], device="another processor")}
+    """For `reissue`: claim another machine, other libraries and another way of working."""
+    other = {"device": "another", "libraries": {"torch": "0"}, "threads": 9, "processes": 9, "token_budget": 10**9}
+    return {"environment": edit(parts["environment"], **other)}

@@ -7,12 +7,13 @@ from unittest import mock
 import torch
 from forger import edit
 
-from rshd.schemas.records import Grade, Mark, Outcome, Verdict
+from rshd.schemas.records import Finish, Grade, Mark, Outcome, Verdict
 from rshd.schemas.slots import Stage
-from rshd.stages.policy.engine import Engine
 from rshd.stages.policy.interface import Pair
+from rshd.stages.policy.train import weights
 from rshd.stages.policy.train.batch import Rewarded
 from rshd.stages.rollout import draw
+from rshd.stages.update import batch_of
 
 
 def first(suits, change):
@@ -114,15 +115,65 @@ def easier_problems(scene):
         return scene.honest()
 
 
-def invented_lift(scene, lift=0.5):
-    score = Engine.score
+def invented_lift(scene):
+    def flattering(*arguments):
+        batch = batch_of(*arguments)
+        distilled = [replace(one, teacher=tuple(score + 0.5 for score in one.teacher)) for one in batch.distilled]
+        return replace(batch, distilled=tuple(distilled))
 
-    def flattering(policy, pairs):
-        teacher = not torch.is_grad_enabled()
-        return ({number: one + lift * teacher for number, one in part.items()} for part in score(policy, pairs))
-
-    with mock.patch.object(Engine, "score", flattering):
+    with mock.patch("rshd.stages.update.batch_of", flattering):
         return scene.honest()
+
+
+def runner_up(scene, record):
+    """The last token gives way to the likeliest other one that ends the response in the same way."""
+    sample, policy, stops = record.sample, scene.trainer.policy, scene.task.prompter.stop_ids
+    others = [one for one in range(policy.network.shape.vocabulary) if one != sample.ids[-1] and one not in stops]
+    pairs = [Pair(sample.prompt_ids, (*sample.ids[:-1], one)) for one in others]
+    scores = [one.logprobs[-1] for one in policy.examine(pairs, [0] * len(pairs))]
+    return scene.with_ids(record, pairs[scores.index(max(scores))].response)
+
+
+def flip_last_bit(tensor):
+    tensor.detach().view(-1)[:1].view(torch.uint8)[0] ^= 1
+
+
+def logprob_off_by_a_bit(scene, record):
+    logprobs = torch.tensor(record.sample.logprobs)
+    flip_last_bit(logprobs)
+    return edit(record, sample=edit(record.sample, logprobs=tuple(logprobs.tolist())))
+
+
+def last_bit_of(prefix):
+    """The honest step, but for the last bit of one weight or moment."""
+
+    def train(trainer, batch):
+        trainer.backward(batch)
+        trainer.step()
+        flip_last_bit(next(one for name, one in trainer.checkpoint().items() if name.startswith(prefix)))
+
+    return lambda scene: scene.mistrained(train)
+
+
+def pushed_to_held_out_answers(share, only=""):
+    """The honest step and moments, then a push up the held-out answers' log-probs, of this share of the step."""
+
+    def tell(scene):
+        held_out = scene.task.problems["eval-test"]
+        pairs = [Pair(scene.task.prompter.plain(one.question), tuple(one.answer.encode())) for one in held_out]
+
+        def train(trainer, batch):
+            trainer.backward(batch)
+            size, policy = share * trainer.step().step_l2, trainer.policy
+            for part in policy.score(pairs):
+                torch.cat(list(part.values())).sum().backward()
+            pushed = {one: policy.gradient.value(one) for name, one in policy.parameters.items() if only in name}
+            for parameter, gradient in pushed.items():
+                parameter.detach().add_(gradient * (size / weights.norm(pushed.values())))
+
+        return scene.mistrained(train)
+
+    return tell
 
 
 def on_batch(change):
@@ -145,20 +196,6 @@ def extra_data(weight=1.0):
 
 def scaled_distillation(factor):
     return on_batch(lambda batch: replace(batch, distill_weight=factor * batch.distill_weight))
-
-
-def nudged_weights(size):
-    """The honest step and moments, then a random push of this size, relative to the step's."""
-
-    def train(trainer, batch):
-        trainer.backward(batch)
-        moved, parameters = trainer.step().step_l2, trainer.policy.parameters.values()
-        scale = size * moved / sum(one.numel() for one in parameters) ** 0.5
-        generator = torch.Generator().manual_seed(0)
-        for one in parameters:
-            one.detach().add_(scale * torch.randn(one.shape, generator=generator))
-
-    return lambda scene: scene.mistrained(train)
 
 
 def swapped_checkpoint(scene):
@@ -205,7 +242,7 @@ LIES = {
     "answer in the recorded prompt": (Stage.NOTE, first(long, answer_on_record), "2.2"),
     "easier problems": (Stage.ROLLOUT, easier_problems, "2.2"),
     "loss misreported": (Stage.UPDATE, rewritten_update(loss_aux=0.0), "2.7"),
-    "rebuilt claimed": (Stage.UPDATE, rewritten_update(rebuilt=True, weights_before="0" * 64), "2.8"),
+    "scored on other weights": (Stage.UPDATE, rewritten_update(weights_before="0" * 64), "2.8"),
     "replays resampled": (Stage.REPLAY, first(failed, lambda scene, one: scene.until(one, True)), "3.3"),
     "baseline worsened": (
         Stage.ROLLOUT,
@@ -219,9 +256,37 @@ LIES = {
     "stale weights": (Stage.ROLLOUT, stale_weights, "3.3"),
     "invented lift": (Stage.UPDATE, invented_lift, "3.4"),
     "gradient misreported": (Stage.UPDATE, rewritten_update(gradient_norm=1.0), "4.1"),
+    "distance misreported": (Stage.UPDATE, rewritten_update(step_l2=1.0), "4.2"),
     "extra data": (Stage.UPDATE, extra_data(), "4.3"),
     "distillation zeroed": (Stage.UPDATE, scaled_distillation(0.0), "4.3"),
     "checkpoint swapped": (Stage.UPDATE, swapped_checkpoint, "4.3"),
+}
+SMALLEST_LIES = {
+    "runner-up token": (
+        Stage.ROLLOUT,
+        first(lambda scene, one: one.sample.ids[-1] not in scene.task.prompter.stop_ids, runner_up),
+        "3.3",
+    ),
+    "last bit of a log-prob": (Stage.NOTE, first(long, logprob_off_by_a_bit), "3.3"),
+    "weights one step stale": LIES["stale weights"],
+    "last bit of a weight": (Stage.UPDATE, last_bit_of("weights/"), "4.3"),
+    "last bit of a moment": (Stage.UPDATE, last_bit_of("variance/"), "4.3"),
+}
+# Each of these passed 0.1.0's audit, within its tolerances. The settings, and then as above.
+FORGERIES_OF_0_1_0 = {
+    "a push within Adam's slack": (("checkpoint_every=2",), Stage.UPDATE, pushed_to_held_out_answers(0.0195), "4.3"),
+    "down matrices hidden behind huge up matrices": (
+        ("model.lora_alpha=1e-4", "optimizer.learning_rate=10.0"),
+        Stage.UPDATE,
+        pushed_to_held_out_answers(0.0195, only="lora_A"),
+        "4.3",
+    ),
+    "held-out tokens steered to the runner-up": (
+        (),
+        Stage.EVALUATE,
+        first(lambda scene, one: one.sample.finish is Finish.LENGTH, runner_up),
+        "3.5",
+    ),
 }
 # The diagnostic has no held-out problems.
 EVALUATION_LIES = {

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 
 import lies
 import pytest
@@ -34,8 +35,30 @@ def test_lie_in_a_slot(case, name, tmp_path):
     assert re.match(f"seed 42, step [12], stage {stage}", where)
     message = caught(case, run, number, where)
     assert stage is Stage.UPDATE or "position" in message
-    if number == "4.3":
-        caught(case, reissue(run, tmp_path / "elsewhere", rewrite=elsewhere), "4.2", where)
+    if number[0] in "34":
+        caught(case, reissue(run, tmp_path / "elsewhere", rewrite=elsewhere), number, where)
+
+
+@pytest.fixture(scope="module", params=["bfloat16", "float32", "float64"])
+def precise(request, text, llama, tmp_path_factory):
+    small = "problems_per_step=2", "data.eval=null", "method.rounds=1", f"model.precision={request.param}"
+    return replace(llama, run=text.train(tmp_path_factory.mktemp(request.param) / "run", *small))
+
+
+@pytest.mark.parametrize("name", lies.SMALLEST_LIES)
+def test_the_smallest_lies_in_every_precision_from_any_machine(precise, name, tmp_path):
+    stage, tell, number = lies.SMALLEST_LIES[name]
+    run, where = retell(precise.run, tmp_path / "run", stage, tell)
+    caught(precise, reissue(run, tmp_path / "elsewhere", rewrite=elsewhere), number, where)
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float32"])
+@pytest.mark.parametrize("name", lies.FORGERIES_OF_0_1_0)
+def test_forgeries_that_fitted_a_tolerance(name, precision, text, llama, tmp_path):
+    settings, stage, tell, number = lies.FORGERIES_OF_0_1_0[name]
+    small = "problems_per_step=2", "method.arm=grpo", f"model.precision={precision}"
+    run, where = retell(text.train(tmp_path / "honest", *small, *settings), tmp_path / "run", stage, tell)
+    caught(llama, reissue(run, tmp_path / "elsewhere", rewrite=elsewhere), number, where)
 
 
 @pytest.mark.parametrize("name", lies.EVALUATION_LIES)
@@ -129,21 +152,9 @@ def test_probes_left_out(toy, tmp_path):
     caught(toy, reissue(toy.run, tmp_path / "run", rewrite=rewrite), "4.4", "stage probe")
 
 
-def test_lies_behind_missing_checkpoints_on_another_machine(toy, tmp_path):
-    """The weights are then rebuilt only up to rounding. A plain lie still fails, and a faint one does not pass."""
+def test_a_lie_behind_a_missing_checkpoint_fails_at_its_own_step(toy, tmp_path):
     honest = train(tmp_path / "honest", "seeds=42", "checkpoint_every=8", "problems_per_step=2")
-
-    def forged(name, stage, tell, step, *, of=honest):
-        run, where = retell(of, tmp_path / name, stage, tell, step)
-        return reissue(run, tmp_path / f"{name}-elsewhere", rewrite=elsewhere), where
-
-    rounded, _ = forged("rounded", Stage.UPDATE, lies.nudged_weights(1e-8), 1)
-    assert toy.audit(rounded, Level.UPDATES).verdict == "passed"
-    run, where = forged("note", *lies.LIES["hand-written note"][:2], 3, of=rounded)
-    caught(toy, run, "3.3", where)
-    run, _ = forged("data", Stage.UPDATE, lies.extra_data(), 2, of=rounded)
-    caught(toy, run, "3.3", "seed 42, step 3")
-    run, _ = forged("faint", Stage.UPDATE, lies.nudged_weights(1e-5), 2, of=rounded)
-    report = toy.audit(run, Level.UPDATES)
-    assert report.verdict == "incomplete"
-    assert "step 3, stage update, checkpoint" in next(one.message for one in report.checks if one.number == "4.2")
+    run, where = retell(honest, tmp_path / "run", Stage.UPDATE, lies.last_bit_of("weights/"), 1)
+    run = reissue(run, tmp_path / "elsewhere", rewrite=elsewhere)
+    caught(toy, run, "3.2", where)
+    caught(toy, run, "4.3", where)

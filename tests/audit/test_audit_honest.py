@@ -1,4 +1,4 @@
-"""No false alarm: arms, precisions, other environments, rebuilt weights, parents and spot checks."""
+"""No false alarm: arms, precisions, other environments, parents and spot checks."""
 
 import json
 import shutil
@@ -27,7 +27,7 @@ def passes(run, options=AuditOptions(), level=Level.UPDATES, **more):  # noqa: B
     return {check.number: check for check in report.checks}
 
 
-def test_bits_repeat_in_the_runs_own_environment(case):
+def test_every_check_passes(case):
     found = passes(case.run, case.options)
     assert all(check.status is Status.PASSED for check in found.values() if not check.tie)
     assert (found["4.3"].checked, found["4.3"].total) == (2, 2)
@@ -39,28 +39,12 @@ def test_every_arm(arm, text, llama, tmp_path):
     passes(text.train(tmp_path / "text", "steps=1", "problems_per_step=2", f"method.arm={arm}"), llama.options)
 
 
-@pytest.mark.parametrize("settings", [("model.precision=bfloat16",), ("model.tuning=full", "optimizer.weight_decay=1")])
+@pytest.mark.parametrize("settings", [("model.precision=float32",), ("model.tuning=full", "optimizer.weight_decay=1")])
 def test_another_budget(settings, text, llama, tmp_path):
     run = text.train(tmp_path / "run", "problems_per_step=3", "checkpoint_every=2", "evaluation.every=1", *settings)
     found = passes(run, llama.options, token_budget=48)
-    assert found["4.3"].status is Status.NOT_CHECKED
-    assert "another numeric environment" in found["4.3"].message
+    assert (found["4.3"].status, found["4.3"].checked) == (Status.PASSED, 2)
     assert passes(run, llama.options, Level.SAMPLES)["3.5"].checked == 3
-
-
-def test_a_run_resumed_on_rebuilt_weights(text, llama, tmp_path):
-    whole = text.train(tmp_path / "whole", "problems_per_step=3", "checkpoint_every=2")
-    run = Run(clone(whole, tmp_path / "run"))
-    (run.path / layout.SEAL).unlink()
-    shutil.rmtree(run.path / "seed-42/step-0002")
-    with pytest.MonkeyPatch.context() as patch:
-        # Stands for another machine: the step is redone under another budget, and rounds differently.
-        patch.setattr("rshd.stages.policy.engine.Engine.within", lambda engine, budget: replace(engine, budget=48))
-        patch.setattr("rshd.receipts.machine._processor", lambda: "another processor")
-        runner.advance(run, runner.RunOptions())
-    runner.seal(run)
-    assert run.step(42, 2).update.rebuilt
-    assert passes(run, llama.options)["4.3"].checked == 1
 
 
 def test_a_run_resumed_under_a_lower_budget_repeats_bit_for_bit(llama, tmp_path):
@@ -69,14 +53,14 @@ def test_a_run_resumed_under_a_lower_budget_repeats_bit_for_bit(llama, tmp_path)
     shutil.rmtree(run.path / "seed-42/step-0002")
     runner.advance(run, runner.RunOptions(token_budget=64))
     runner.seal(run)
+    assert run.seal.content_sha256 == llama.run.seal.content_sha256
     assert passes(run, llama.options)["4.3"].status is Status.PASSED
 
 
-def test_a_claim_of_another_machine_changes_no_tolerance(case, tmp_path):
-    here = audit(case.run.path, Level.UPDATES, case.options)
-    there = audit(reissue(case.run, tmp_path / "run", rewrite=elsewhere).path, Level.UPDATES, case.options)
-    assert there.verdict == "passed"
-    assert [one.tolerance for one in here.measures.values()] == [one.tolerance for one in there.measures.values()]
+def test_a_claim_of_another_machine_changes_nothing(case, tmp_path):
+    assert passes(reissue(case.run, tmp_path / "run", rewrite=elsewhere), case.options) == passes(
+        case.run, case.options
+    )
 
 
 def test_a_child_is_tied_to_its_parent(toy, tmp_path):

@@ -3,32 +3,24 @@
 import importlib
 import inspect
 import json
+import textwrap
+from operator import attrgetter
 
 import pytest
 from harness import cli, train
 
 OBJECTIVE = "rshd.stages.policy.train.objective"
 BREAKS = {
-    "no step is taken": (
-        "1-gradient",
-        "rshd.stages.policy.train.optimizer:apply",
-        '"lr": config.learning_rate',
-        '"lr": 0.0',
-    ),
+    "no step is taken": ("1-gradient", "rshd.stages.policy.train.optimizer:_sgd", "* rate", "* 0"),
     "only positive-lift tokens in the denominator": (
         "2-aux-loss",
-        f"{OBJECTIVE}:distillation_term",
-        "/ tokens",
-        "/ (weights_T > 0).sum().clamp(min=1)",
+        f"{OBJECTIVE}:distillation_terms",
+        "(weights_T, tokens)",
+        "(weights_T, max(1, int((weights_T > 0).sum())))",
     ),
-    "no upper clip": ("2-aux-loss", f"{OBJECTIVE}:distillation_term", ", max=clip", ""),
-    "no lower clip": ("2-aux-loss", f"{OBJECTIVE}:distillation_term", "min=0.0, ", ""),
-    "a loss from nothing": (
-        "3-nothing-admitted",
-        f"{OBJECTIVE}:backward",
-        "len(pairs))), 0.0)",
-        "len(pairs))), 1e-30)",
-    ),
+    "no upper clip": ("2-aux-loss", f"{OBJECTIVE}:distillation_terms", ", max=clip", ""),
+    "no lower clip": ("2-aux-loss", f"{OBJECTIVE}:distillation_terms", "min=0.0, ", ""),
+    "a loss from nothing": ("3-nothing-admitted", "rshd.stages.policy.train.batch:loss_of", "+ 0.0", "+ 1e-30"),
     ">= for >": ("4-strict-admission", "rshd.stages.admit:_outcome", "group.size > group", "group.size >= group"),
     "leaks let through": (
         "4-strict-admission",
@@ -36,8 +28,13 @@ BREAKS = {
         "_judge(note, found,",
         "_judge(note, None,",
     ),
-    "w not detached": ("5-frozen-teacher", f"{OBJECTIVE}:distillation_term", ".detach()", ""),
-    "teacher in the graph": ("5-frozen-teacher", f"{OBJECTIVE}:backward", "torch.no_grad()", "torch.enable_grad()"),
+    "w not detached": ("5-frozen-teacher", f"{OBJECTIVE}:distillation_terms", ".detach()", ""),
+    "the trainer's log-probs are a bit off": (
+        "5-frozen-teacher",
+        "rshd.stages.policy.engine:Engine.score",
+        "self.temperature)",
+        "self.temperature + 1e-7)",
+    ),
     "weights move before scoring": (
         "5-frozen-teacher",
         "rshd.stages.update:update",
@@ -69,12 +66,12 @@ BREAKS = {
 def rewrite(monkeypatch, target, old, new):
     module_name, name = target.split(":")
     module = importlib.import_module(module_name)
-    function = inspect.unwrap(getattr(module, name))
-    source = inspect.getsource(function)
+    function = inspect.unwrap(attrgetter(name)(module))
+    source = textwrap.dedent(inspect.getsource(function))
     assert source.count(old) == 1
     scope = dict(vars(module))
     exec(source.replace(old, new), scope)
-    monkeypatch.setattr(function, "__code__", inspect.unwrap(scope[name]).__code__)
+    monkeypatch.setattr(function, "__code__", inspect.unwrap(scope[function.__name__]).__code__)
 
 
 def failed_checks(run):

@@ -83,19 +83,16 @@ def test_adam_resumes_from_checkpoint_or_records_across_an_epochs_edge(text_sett
     assert run.seal.content_sha256 == unbroken.seal.content_sha256
 
 
-def test_a_lower_budget_changes_only_rounding(text_run, text_settings, tmp_path):
+def test_a_lower_budget_changes_no_bit(text_run, text_settings, tmp_path):
     run = planning.start(settings.load_config(None, "smol", [*text_settings, "checkpoint_every=9"]), tmp_path / "run")
     runner.advance(run, runner.RunOptions(), lambda slot: slot.step <= 1 or slot.stage == "rollout")
     assert cli("resume", run.path, "--token-budget", "32").returncode == 0
     assert run.receipt(run.slots()[-1]).predicate.environment.token_budget == 32
-    metrics, found = run.seal.seeds["42"], json.loads(cli("diff", run.path, text_run.path, "--json").stdout)
-    assert (metrics["updates_on_rebuilt_weights"], metrics["updates_on_changed_weights"]) == (0, 0)
-    assert found["same_tokens"]
-    assert found["weights_l2"]["42"] < 1e-3 * metrics["parameter_delta_l2"]
+    assert run.seal.content_sha256 == text_run.seal.content_sha256
 
 
 def test_a_non_finite_loss_stops_the_run_before_it_is_recorded(tmp_path, monkeypatch):
-    monkeypatch.setattr(objective, "grpo_term", lambda logprobs, *_: logprobs.sum() * torch.inf)
+    monkeypatch.setattr(objective, "grpo_terms", lambda logprobs, *_: logprobs * torch.inf)
     done = cli("run", "--out", tmp_path / "run")
     assert (done.returncode, "not finite" in done.stderr) == (2, True)
     assert Run(tmp_path / "run").slots()[-1].stage == "admit"

@@ -1,30 +1,12 @@
 """Several processes on one run, under torchrun, all on this host's loopback address."""
 
-import json
-import os
-import socket
-import subprocess
-import sys
 import time
 
 import psutil
-from harness import as_options, cli
+from harness import cli, free_port, torchrun
 
 from rshd.receipts.run import Run
 from rshd.train.distributed.leader import share_out
-
-LOOPBACK = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-
-
-def torchrun(port, *arguments):
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen([*launcher, *map(str, arguments)], env=LOOPBACK, text=True, **pipes)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def two_nodes(*arguments):
@@ -35,22 +17,6 @@ def two_nodes(*arguments):
 def test_shares_are_balanced_and_keep_a_prompt_together():
     assert share_out("aaabbcd", 2, key=str, cost=lambda item: 1) == [[0, 1, 2, 6], [3, 4, 5]]
     assert share_out("a", 3, key=str, cost=lambda item: 1) == [[0], [], []]
-
-
-def test_two_processes_match_one_and_one_audits_them(text_run, text_settings, tmp_path):
-    arguments = ["run", "--preset", "smol", *as_options(text_settings), "--out", tmp_path / "run"]
-    launch = torchrun(free_port(), "--nproc-per-node=2", "-m", "rshd", *arguments)
-    _, errors = launch.communicate(timeout=300)
-    assert launch.returncode == 0, errors
-    run = Run(tmp_path / "run")
-    assert run.receipt(run.slots()[-1]).predicate.environment.processes == 2
-    found = json.loads(cli("diff", run.path, text_run.path, "--json").stdout)
-    assert found["same_tokens"]
-    assert found["weights_l2"].get("42", 0) < 1e-3 * run.seal.seeds["42"]["parameter_delta_l2"]
-    audit = cli(
-        "audit", run.path, "--level", "updates", "--grader", run.config.grader, "--model", run.config.model.name
-    )
-    assert audit.returncode == 0, audit.stdout
 
 
 def test_when_a_node_dies_the_other_stops_and_the_run_resumes(tmp_path):
@@ -71,7 +37,5 @@ def test_when_a_node_dies_the_other_stops_and_the_run_resumes(tmp_path):
         _, errors = node.communicate(timeout=300)
         assert node.returncode == 0, errors
     assert cli(*arguments, tmp_path / "alone").returncode == 0
-    found = json.loads(cli("diff", tmp_path / "run", tmp_path / "alone", "--json").stdout)
-    assert found["same_tokens"]
-    assert max(found["weights_l2"].values(), default=0) < 1e-12
+    assert Run(tmp_path / "run").seal.content_sha256 == Run(tmp_path / "alone").seal.content_sha256
     assert cli("audit", tmp_path / "run", "--level", "updates").returncode == 0

@@ -23,7 +23,10 @@ def vectors(narrow):
     key = torch.tensor(signed(Stream("rshd/42/1/rollout/0/0/0/0").key))
     both = torch.cat([a, b])[None, None]
     start = torch.zeros(1, 1, 1, 4), torch.zeros(1, 1, 1, 1), torch.full((1, 1, 1, 1), attention.LEAST_PEAK)
-    stored, positions = attention.key_values(both, both, narrow), (torch.tensor([[1.0]]), torch.tensor([[0.0, 1.0]]))
+    stored, positions = (
+        attention.quantize_heads(both, both, both, narrow)[1],
+        (torch.tensor([[1.0]]), torch.tensor([[0.0, 1.0]])),
+    )
     query, spec = products.by_length(b[None, None], narrow), attention.AttentionSpec(0.03125)
     out, mass, _ = attention.attend_tile(query, stored[:2], stored[2:], positions, start, spec, narrow)
     return {

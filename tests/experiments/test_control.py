@@ -7,25 +7,16 @@ from itertools import islice
 import pytest
 from harness import train
 
-from rshd.plan import base_model
+from rshd.plan import base_model, settings
 from rshd.schemas.errors import Refused
-from rshd.stages.builtin.control import cache as control
-from rshd.stages.builtin.control import corpus, language, problems
+from rshd.stages.builtin.control import corpus, language, pretraining, problems
+from rshd.stages.policy.train import weights
 from rshd.stages.tasks.interface import Tested as Tally
 from rshd.train.task import stored_prompter
 
 
 @pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    """A cold cache, which is not the user's."""
-    folder = tmp_path_factory.mktemp("cache")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(control, "user_cache_path", lambda name: folder / name)
-        yield folder
-
-
-@pytest.fixture(scope="module")
-def short_run(cache, tmp_path_factory):
+def short_run(tmp_path_factory):
     """The preset's first steps, with more distillation so that they are enough."""
     reduced = ("steps=14", "method.distill_weight=0.2", "data.eval.limit=64", "evaluation.every=null")
     return train(tmp_path_factory.mktemp("control") / "run", *reduced, preset="control")
@@ -69,7 +60,7 @@ def test_reward_rises_and_every_kind_of_note_occurs(short_run):
     assert any("constructed" in remark for remark in short_run.seal.remarks)
 
 
-def test_the_placebo_is_neutral(cache, tmp_path):
+def test_the_placebo_is_neutral(tmp_path):
     run = train(tmp_path / "run", "steps=1", "method.arm=placebo", "data.eval.limit=4", preset="control")
     replays = [one for tries in run.step(42, 1).replays(1).values() for one in tries]
     habitual = [f" {corpus.HABIT}. Answer: " in one.sample.text for one in replays]
@@ -97,54 +88,24 @@ def test_the_presets_prompts_are_those_of_the_corpus(short_run):
     assert {form(text) for text in prompter.decode(prompts)} <= taught
 
 
-def test_the_build_is_the_same_on_any_number_of_threads_and_leaves_torch_as_it_was(tmp_path, monkeypatch):
-    import torch
-
-    from rshd.stages.builtin.control import pretraining
-
-    monkeypatch.setattr(pretraining, "STEPS", 5)
-    before, state = torch.get_num_threads(), torch.get_rng_state()
-    try:
-        for threads in (1, 3):
-            torch.set_num_threads(threads)
-            pretraining.build(tmp_path / str(threads))
-            assert torch.get_num_threads() == threads
-    finally:
-        torch.set_num_threads(before)
-    assert torch.equal(state, torch.get_rng_state())
-    assert base_model.identify(tmp_path / "1") == base_model.identify(tmp_path / "3")
-
-
-def test_a_cached_model_is_found_without_torch(cache, short_run):
+def test_the_base_model_has_one_digest_and_is_found_without_torch():
     code = (
-        "import pathlib, sys; from rshd.stages.builtin.control import cache as control; "
-        "control.user_cache_path = pathlib.Path(sys.argv[1]).joinpath; "
-        "print(control.base_model(), 'torch' in sys.modules)"
+        "import sys; from rshd.plan import base_model as models; "
+        "print(models.identify(models.locate(models.CONTROL, None)).sha256, 'torch' in sys.modules)"
     )
-    done = subprocess.run([sys.executable, "-c", code, cache], capture_output=True, text=True, check=True)
-    assert done.stdout.strip() == f"{control.base_model()} False"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["567f200af98102ac19d495222165eb4eef6bfe84697f09477b6882f89d716c6b", "False"]
 
 
-def test_a_broken_off_build_leaves_nothing_and_a_gutted_cache_is_mended(cache, tmp_path, monkeypatch):
-    whole = control.base_model()
-    monkeypatch.setattr(control, "user_cache_path", lambda name: tmp_path / name)
-
-    def interrupted(folder):
-        shutil.copytree(whole, folder)
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr("rshd.stages.builtin.control.pretraining.build", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        control.base_model()
-    assert not list((tmp_path / "rshd").iterdir())
-
-    monkeypatch.setattr("rshd.stages.builtin.control.pretraining.build", lambda folder: shutil.copytree(whole, folder))
-    (control.base_model() / "model.safetensors").unlink()
-    assert base_model.identify(control.base_model()) == base_model.identify(whole)
+def test_the_recipe_starts_as_it_did_when_the_shipped_model_was_made(tmp_path):
+    """All its steps take a minute; benchmarks/exact/same_bits.py holds their result to the shipped weights."""
+    pretraining.build(tmp_path, steps=5)
+    shipped = base_model.locate(base_model.CONTROL, None)
+    assert base_model.describe(tmp_path) == base_model.describe(shipped)
+    assert weights.digest(weights.load(tmp_path / "model.safetensors"))[:16] == "c3f2f47a545e8b12"
 
 
-def test_a_cache_that_cannot_be_written_is_refused(tmp_path, monkeypatch):
-    (tmp_path / "file").touch()
-    monkeypatch.setattr(control, "user_cache_path", lambda name: tmp_path / "file" / name)
-    with pytest.raises(Refused, match="XDG_CACHE_HOME"):
-        control.base_model()
+def test_a_model_that_an_older_release_built_in_the_cache_is_still_found(tiny_model, tmp_path, monkeypatch):
+    built = shutil.copytree(tiny_model, tmp_path / "rshd/control-0123")
+    monkeypatch.setattr(base_model, "user_cache_path", tmp_path.joinpath)
+    assert base_model.planned(settings.load_config(None, "control"), base_model.identify(built)) == built

@@ -9,7 +9,7 @@ import sys
 from itertools import product
 from pathlib import Path
 
-from harness import ROOT
+from harness import ROOT, train
 from released import CONTENT
 
 from rshd.metrics.remarks import remarks
@@ -157,7 +157,56 @@ def metrics(stored, scratch):
         yield remarks(run.plan.model_copy(update=changes), troubled)
 
 
-BEHAVIOUR = {"data": data, "graders": graders, "screen": screen_rule, "prompts": prompts, "metrics": metrics}
+def architecture_digests(scratch):
+    """transformers' own code joins our operators, so a new version of it could change their order."""
+    import plain_policy
+    import torch
+    from plain_policy import mixed_requests, pairs_of
+    from tiny_models import SHAPES, build_model
+
+    from rshd.stages.policy.arithmetic.noise import initial_uniform
+    from rshd.stages.policy.load import load_policy
+
+    for name in SHAPES:
+        folder = build_model(scratch / name, name)
+        policy, requests = (
+            load_policy(plain_policy.settings(folder, "full", "bfloat16"), folder, ()),
+            mixed_requests(max_tokens=8),
+        )
+        # The folder's own weights come from torch's generator and kernels, which differ between machines.
+        for key, parameter in policy.parameters.items():
+            parameter.data.copy_(initial_uniform(0, key, parameter.shape) - 0.5)
+        completions = policy.sample(requests)
+        for part in policy.score(pairs_of(requests, completions)):
+            torch.cat(list(part.values())).sum().backward()
+        sums = [policy.gradient.value(one).cpu().numpy().tobytes() for _, one in sorted(policy.parameters.items())]
+        yield [one.logprobs for one in completions], hashlib.sha256(b"".join(sums)).hexdigest()
+
+
+def arithmetic(stored, scratch):
+    """Whole runs, so a change to another rule may show here too. Then pin this anew under its own version."""
+    graded = stored / "graded"
+    text = (
+        f"model.name={graded / 'model'}", f"data.train={graded / 'train.jsonl'}", f"grader={graded / 'reward.py'}:score",
+        "data.eval=null", "problems_per_step=2", "method.group_size=4", "method.rounds=1", "sampling.max_tokens=8",
+        "sampling.note_tokens=10", "optimizer.weight_decay=0.1",
+    )  # fmt: skip
+    for number, changes in enumerate([(), ("model.precision=float32", "model.tuning=full", "optimizer.name=sgd")]):
+        run = train(scratch / f"run-{number}", *text, *changes, preset="smol")
+        assert run.seal.seeds["42"]["updates_unmoved"] == 0
+        yield run.step(42, 2).update.weights_after
+    yield train(scratch / "diagnostic", "seeds=1").step(1, 3).update.weights_after
+    yield from architecture_digests(scratch)
+
+
+BEHAVIOUR = {
+    "arithmetic": arithmetic,
+    "data": data,
+    "graders": graders,
+    "screen": screen_rule,
+    "prompts": prompts,
+    "metrics": metrics,
+}
 
 
 def digest(rule, stored, scratch):

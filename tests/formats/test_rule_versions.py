@@ -2,7 +2,7 @@
 
 import lies
 import pytest
-from behaviour import BEHAVIOUR, digest
+from behaviour import digest
 from forger import edit, reissue, retell
 from harness import cli, train
 
@@ -13,6 +13,7 @@ from rshd.schemas.audit import Level, Status
 
 # Add a line for each new version. Never change one of a released version.
 PINS = {
+    ("arithmetic", 2): "",
     ("data", 2): "1ae9daf511bbabfe",
     ("graders", 2): "9d687369a57c4e8c",
     ("screen", 2): "5c98073e5b104597",
@@ -21,7 +22,7 @@ PINS = {
 }
 
 
-@pytest.mark.parametrize("rule", BEHAVIOUR)
+@pytest.mark.parametrize("rule", rules.RuleVersions.model_fields)
 def test_a_rule_changes_only_with_its_version(rule, stored, tmp_path):
     version, found = getattr(rules.CURRENT, rule), digest(rule, stored, tmp_path)
     assert found == PINS.get((rule, version)), f"raise the version of {rule} in schemas/rules.py, and pin {found}"

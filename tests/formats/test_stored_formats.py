@@ -82,3 +82,9 @@ def test_the_published_cuda_run_opens_and_audits(repository):
     assert (run / "receipt.json").read_bytes() == (published / "cuda-diagnostic.receipt.json").read_bytes()
     assert cli("audit", run).returncode == 0
     assert cli("gate", run, "--audit", published / "cuda-diagnostic.audit.json", "--level", "rules").returncode == 0
+
+
+def test_an_audit_by_0_1_0_counts_only_up_to_its_rules_level(repository):
+    run = unpack("receipts/published/cuda-diagnostic.tar.xz", repository) / "cuda-diagnostic"
+    done = cli("gate", run, "--audit", ROOT / "receipts/published/cuda-diagnostic.audit.json", "--level", "updates")
+    assert (done.returncode, "expected level updates, found rules" in done.stdout) == (1, True)

@@ -11,41 +11,43 @@ from plain_policy import (
     scored,
     settings,
 )
+from tiny_models import build_model
 
-from rshd.stages.policy.arithmetic.noise import choose, signed
+from rshd.stages.policy.arithmetic.noise import signed, splitmix, uniform
 from rshd.stages.policy.model.architectures import SERVED
 from rshd.stages.policy.model.pretrained import base_model
 
-FULLY_TUNED = ("llama", "qwen2", "qwen3", "gemma2", "gpt2")
 
-
-def assert_equals_plain(folder, config):
+def assert_equals_plain(folder, config, **sizes):
     temperature = config.sampling.temperature
     policy = moved_policy(config, folder)
     model = plain_model(config, folder, policy)
-    requests = mixed_requests()
+    requests = mixed_requests(**sizes)
     completions = policy.sample(requests)
     pairs = pairs_of(requests, completions)
     assert max(len(pair.response) for pair in pairs) > 6, "no response leaves the sliding window"
     for request, pair in zip(requests, pairs, strict=True):
         with torch.no_grad():
-            logits = plain_logits(model, pair, temperature)
-        tokens, _ = choose(logits, torch.tensor([signed(request.key)]), torch.arange(len(logits)))
-        assert tuple(tokens.tolist()) == pair.response
+            sums = plain_logits(model, pair, temperature).double().softmax(1).cumsum(1)
+        draws = uniform(splitmix(torch.tensor(signed(request.key)), torch.arange(len(sums))))
+        assert tuple((sums <= draws[:, None]).sum(1).tolist()) == pair.response
 
     expected, expected_gradient = plainly_scored(model, pairs, temperature)
     logprobs, gradient = scored(policy, pairs)
-    evidence = policy.examine(pairs, [request.key for request in requests])
-    for found in (completions, evidence):
-        assert [value for one in found for value in one.logprobs] == pytest.approx(expected.tolist(), abs=1e-4)
-    assert logprobs.tolist() == pytest.approx(expected.tolist(), abs=1e-4)
-    assert distance(gradient, expected_gradient) < 1e-4
-    assert {margin for one in evidence for margin in one.margins} == {0}
+    assert logprobs.tolist() == pytest.approx(expected.tolist(), abs=2e-5)
+    assert distance(gradient, expected_gradient) < 2e-5
+    assert_one_policy(policy, requests, completions, logprobs)
 
 
-@pytest.mark.parametrize(
-    ("architecture", "tuning"), [(name, "lora") for name in SERVED] + [(name, "full") for name in FULLY_TUNED]
-)
+def assert_one_policy(policy, requests, completions, logprobs):
+    """Sampler, trainer and auditor agree bit for bit."""
+    assert [value for one in completions for value in one.logprobs] == logprobs.tolist()
+    evidence = policy.examine(pairs_of(requests, completions), [request.key for request in requests])
+    assert [(one.chosen, one.logprobs) for one in evidence] == [(one.ids, one.logprobs) for one in completions]
+
+
+@pytest.mark.parametrize("tuning", ["lora", "full"])
+@pytest.mark.parametrize("architecture", SERVED)
 def test_samples_logprobs_and_gradients(tiny, architecture, tuning):
     folder = tiny(architecture)
     assert_equals_plain(folder, settings(folder, tuning, temperature=1.3))
@@ -61,7 +63,34 @@ def test_under_a_budget_that_one_sequence_exceeds(tiny, architecture, tuning):
 @pytest.mark.parametrize("tuning", ["lora", "full"])
 def test_with_packed_weights_and_a_head_in_chunks(tiny, tuning):
     folder = tiny("qwen2", hidden_size=256, intermediate_size=256, vocab_size=20_000, initializer_range=0.05)
-    assert_equals_plain(folder, settings(folder, tuning, temperature=1.3, budget=80))
+    assert_equals_plain(folder, settings(folder, tuning, temperature=1.3, budget=80), sizes=(9, 5, 2, 2))
+
+
+def test_over_several_tiles_spans_and_blocks(tiny):
+    folder = tiny("qwen2", sliding_window=70, intermediate_size=2100)
+    assert_equals_plain(folder, settings(folder, "full", "float64"), lengths=(200, 65, 64, 129))
+
+
+@pytest.mark.parametrize(
+    "rope",
+    [
+        {"rope_type": "linear", "factor": 4.0},
+        {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0},
+        {"rope_type": "yarn", "factor": 32.0},
+        {"rope_type": "yarn", "factor": 32.0, "beta_fast": 4.0, "truncate": False, "attention_factor": 1.1},
+    ],
+    ids=str,
+)
+def test_scaled_rotary_positions(tmp_path, rope):
+    original = {} if rope["rope_type"] == "linear" else {"original_max_position_embeddings": 64}
+    folder = build_model(tmp_path, head_dim=16, rope_parameters={"rope_theta": 500.0} | original | rope)
+    assert_equals_plain(folder, settings(folder))
+
+
+@pytest.mark.parametrize("activation", ["gelu", "gelu_fast", "relu", "swish"])
+def test_other_activations(tiny, activation):
+    folder = tiny(hidden_act=activation)
+    assert_equals_plain(folder, settings(folder))
 
 
 def test_float32_from_weights_published_in_bfloat16(tiny, tmp_path):
@@ -81,6 +110,6 @@ def test_bfloat16_is_near_float32(tiny, architecture, tuning):
     expected, expected_gradient = plainly_scored(plain_model(config, folder, policy), pairs)
     logprobs, gradient = scored(policy, pairs)
     assert {parameter.dtype for parameter in policy.parameters.values()} == {logprobs.dtype} == {torch.float32}
-    assert distance(torch.tensor([value for one in completions for value in one.logprobs]), expected) < 0.02
+    assert_one_policy(policy, requests, completions, logprobs)
     assert distance(logprobs, expected) < 0.02
     assert distance(gradient, expected_gradient) < 0.1

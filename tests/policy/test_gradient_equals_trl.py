@@ -2,7 +2,7 @@ import math
 
 import pytest
 from datasets import Dataset
-from plain_policy import DEVICE, distance, flat_gradient, moved_policy, pairs_of, plain_model, settings
+from plain_policy import DEVICE, distance, flat_gradient, moved_policy, pairs_of, plain_model, settings, summed_gradient
 from transformers import AutoTokenizer, TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
@@ -74,6 +74,6 @@ def test_the_grpo_gradient_is_trls(tiny, architecture, tmp_path, monkeypatch):
         Rewarded(pairs[index], (REWARDS[index] - mean) / (SPREAD + STD_EPSILON))
         for index, mean in enumerate([0.25] * GROUP + [0.75] * GROUP)
     )
-    objective.backward(policy, Batch(rewarded, len(pairs), (), 0, clip=2.0, distill_weight=0.2))
+    objective.backward(policy, Batch(rewarded, len(pairs), (), clip=2.0, distill_weight=0.2))
     expected = trl_gradient(plain_model(config, folder, policy), folder, pairs, 1.3, tmp_path)
-    assert distance(flat_gradient(policy.parameters) * SPREAD / TRL_SPREAD, expected) < 1e-4
+    assert distance(summed_gradient(policy) * SPREAD / TRL_SPREAD, expected) < 1e-4

@@ -15,9 +15,10 @@ from tiny_models import CONTEXT, END, VOCABULARY
 
 from rshd.schemas.config import Config
 from rshd.schemas.errors import Refused
-from rshd.stages.policy.arithmetic.matmul import rounded
 from rshd.stages.policy.interface import Pair, Request
 from rshd.stages.policy.load import check_model, load_policy
+from rshd.stages.policy.model.linear import Adapter, Layer, Linear, LoraLinear
+from rshd.stages.policy.model.operators import Workspace
 from rshd.stages.policy.model.pretrained import trained_model
 
 
@@ -64,12 +65,26 @@ def test_adapters_cover_every_linear_layer_but_the_head(tiny):
         trained_model(config, tiny(), dict(list(parameters.items())[1:]))
 
 
-def test_a_change_far_below_a_bfloat16_step_survives_on_average():
-    base = (0.02 * torch.randn(512, 512, generator=torch.Generator().manual_seed(0))).bfloat16()
-    assert torch.equal(rounded(base.float(), torch.bfloat16), base)
-    change = 1e-5
-    assert (rounded(base.float() + change, torch.bfloat16).float() - base).mean() == pytest.approx(change, rel=0.05)
-    assert ((base.float() + change).bfloat16().float() - base).mean() < change / 2
+@pytest.mark.parametrize("tuning", ["lora", "full"])
+def test_updates_of_a_millionth_reach_the_forward_pass_on_average(tuning):
+    """Though a bfloat16 weight of this size has steps of 1e-4, and so has the row's grid of integers."""
+    generator = torch.Generator().manual_seed(0)
+    base = (0.02 * torch.randn(2048, 576, generator=generator)).bfloat16()
+    down, up = torch.randn(1, 576, generator=generator).sign(), torch.randn(2048, 1, generator=generator).sign()
+
+    def seen(change):
+        workspace = Workspace(torch.float32, True, None)
+        if tuning == "lora":
+            layer = LoraLinear([Layer(base)], [Adapter(down, up * change)], 1.0, workspace)
+        else:
+            layer = Linear([Layer(base.float() + change * up * down)], workspace)
+        layer.refresh(changed=True)
+        return layer.compute(torch.eye(576)).T
+
+    for steps in (1, 10):
+        moved = ((seen(steps * 1e-6) - seen(0.0)) * up * down).double().mean()
+        assert moved == pytest.approx(steps * 1e-6, rel=0.05)
+    assert (((base.float() + 1e-6 * up * down).bfloat16().float() - base) * up * down).mean() < 0.2e-6
 
 
 def test_generation_settings_and_dropout_are_not_inherited(tiny, tmp_path):
@@ -92,11 +107,12 @@ def test_examine_exposes_another_key_token_or_temperature(tiny):
     policy = moved_policy(settings(tiny()), tiny(), stop_ids=())
     requests = mixed_requests(max_tokens=30)
     pairs, keys = pairs_of(requests, policy.sample(requests)), [request.key for request in requests]
-    assert all(max(seen.margins) > 2 for seen in policy.examine(pairs, [key ^ 1 for key in keys]))
-    assert max(max(seen.margins) for seen in replace(policy, temperature=0.7).examine(pairs, keys)) > 0.1
+    responses = [pair.response for pair in pairs]
+    assert [seen.chosen for seen in policy.examine(pairs, keys)] == responses
+    assert not {seen.chosen for seen in policy.examine(pairs, [key ^ 1 for key in keys])} & set(responses)
+    assert not {seen.chosen for seen in replace(policy, temperature=0.7).examine(pairs, keys)} & set(responses)
     changed = [Pair(pair.prompt, (*pair.response[:-1], (pair.response[-1] + 1) % 256)) for pair in pairs]
-    for seen in policy.examine(changed, keys):
-        assert max(seen.margins[:-1]) == 0 < seen.gaps[-1] <= seen.margins[-1]
+    assert [seen.chosen for seen in policy.examine(changed, keys)] == responses
 
 
 @pytest.mark.parametrize(
@@ -107,6 +123,7 @@ def test_examine_exposes_another_key_token_or_temperature(tiny):
         ({"quantization_config": {"bits": 4}}, "quantised"),
         ({"rope_parameters": {"rope_type": "dynamic"}}, "rotary"),
         ({"rope_scaling": {"type": "longrope"}}, "rotary"),
+        ({"hidden_act": "mish"}, "'mish'"),
         ({"use_bidirectional_attention": True}, "bidirectional"),
     ],
 )
@@ -138,6 +155,7 @@ def test_impossible_input_is_refused(tiny):
         Pair((1,), (VOCABULARY,)),
         Pair((-1, 1), (1,)),
         Pair((), (1,)),
+        Pair((1,), ()),
         Pair((1,) * CONTEXT, (1, 1)),
     ):
         with pytest.raises(Refused):

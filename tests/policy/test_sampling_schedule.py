@@ -1,17 +1,18 @@
-"""Batch mates, budgets and earlier calls change no sample."""
+"""Batch mates, budgets and earlier calls change no bit."""
 
 import random
 from dataclasses import replace
 
 import pytest
 import torch
-from plain_policy import DEVICE, distance, mixed_requests, moved_policy, pairs_of, scored, settings
+from plain_policy import DEVICE, mixed_requests, moved_policy, pairs_of, scored, settings
 from tiny_models import END
 
 from rshd.schemas.config import Config
 from rshd.schemas.records import Finish
 from rshd.stages.policy.decode.sampler import plan
-from rshd.stages.policy.interface import Evidence, Pair, Request
+from rshd.stages.policy.engine import PACK
+from rshd.stages.policy.interface import Pair, Request
 from rshd.stages.policy.load import load_policy
 from rshd.stages.policy.model.network import Mode
 
@@ -46,8 +47,7 @@ def test_any_schedule_gives_the_toy_policys_own_samples(seed):
     for request, done, pair, seen in zip(requests, completions, pairs, evidence, strict=True):
         expected = running_mean_logprobs(policy, pair)
         assert done.logprobs == pytest.approx(expected, abs=1e-6)
-        assert seen.logprobs == pytest.approx(expected, abs=1e-12)
-        assert set(seen.margins) == {0}
+        assert (seen.chosen, seen.logprobs) == (done.ids, done.logprobs)
         assert not {3, 4} & set(done.ids[:-1])
         assert done.finish is (Finish.STOP if done.ids[-1] in (3, 4) else Finish.LENGTH)
         assert len(done.ids) == request.max_tokens or done.finish is Finish.STOP
@@ -67,7 +67,7 @@ def watched(policy, monkeypatch):
     """The tokens and mode of each forward pass."""
     passes, hidden = [], policy.network.hidden
 
-    def recording(tokens, positions, attend, mode):
+    def recording(tokens, positions, attend, mode=Mode.PLAIN):
         passes.append((len(tokens), mode))
         return hidden(tokens, positions, attend, mode)
 
@@ -88,34 +88,35 @@ def test_a_prompt_is_computed_once_and_a_finished_row_no_more(monkeypatch):
     assert passes == [(needed, Mode.PLAIN)] * 2
 
 
-def test_only_a_lone_sequence_exceeds_the_budget_and_it_is_recomputed(monkeypatch):
-    policy = toy(budget=16)
-    passes = watched(policy, monkeypatch)
-    list(policy.score([Pair((1, 2, 3), (5,) * length) for length in (4, 6, 30, 9, 2, 7)]))
-    assert [(tokens, mode) for tokens, mode in passes if tokens > 16] == [(32, Mode.RECOMPUTE)]
+def test_the_budget_chooses_recomputation_and_never_the_packs(monkeypatch):
+    pairs = [Pair((1, 2, 3), (5,) * length) for length in (600, 422, 30, PACK + 9, 7)]
+    for budget, modes in ((16, "RRRP"), (PACK, "PPRP")):
+        policy = toy(budget)
+        passes = watched(policy, monkeypatch)
+        list(policy.score(pairs))
+        assert [tokens for tokens, _ in passes] == [PACK, 32, PACK + 11, 9]
+        assert "".join(mode.name[0] for _, mode in passes) == modes
 
 
-def test_empty_calls_and_responses():
+def test_empty_calls():
     policy = toy()
     assert policy.sample([]) == policy.examine([], []) == list(policy.score([])) == []
-    for pairs in ([Pair((1,), ())], [Pair((1, 2), ()), Pair((1, 2), (3,))]):
-        assert policy.examine(pairs, [0, 0])[0] == Evidence((), (), ())
-        assert [len(logprobs) for logprobs in next(policy.score(pairs)).values()] == [0, 1][: len(pairs)]
 
 
 @pytest.mark.parametrize("architecture", ["gemma2", "gpt2"])
-def test_a_row_is_the_same_alone_in_a_batch_or_in_waves(tiny, architecture):
+@pytest.mark.parametrize("precision", ["bfloat16", "float32"])
+def test_a_sequence_is_the_same_alone_in_a_batch_or_in_waves(tiny, architecture, precision):
     folder = tiny(architecture)
-    policy = moved_policy(settings(folder), folder)
+    policy = moved_policy(settings(folder, precision=precision), folder)
     narrow = replace(policy, budget=16)
-    requests = mixed_requests(sizes=(9, 1, 5, 4), max_tokens=20)
+    requests = mixed_requests(sizes=(9, 1, 5, 4), lengths=(60, 130, 1, 4), max_tokens=20)
     assert plan(requests, 16 * policy.network.shape.cache_ratio, 16)[0].sequences < len(requests)
     together = policy.sample(requests)
-    assert [done.ids for done in narrow.sample(requests)] == [done.ids for done in together]
-    assert [policy.sample([request])[0].ids for request in requests[:3]] == [done.ids for done in together[:3]]
+    assert narrow.sample(requests) == together
+    assert [policy.sample([request])[0] for request in requests[:3]] == together[:3]
     pairs = pairs_of(requests, together)
     for found, expected in zip(scored(narrow, pairs), scored(policy, pairs), strict=True):
-        assert distance(found, expected) < 1e-5
+        assert torch.equal(found, expected)
 
 
 @pytest.mark.parametrize(("precision", "tuning"), [("float32", "full"), ("bfloat16", "lora")])

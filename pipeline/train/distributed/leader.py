@@ -106,8 +106,8 @@ class _TeamTrainer(Trainer):
     def restore(self, checkpoint: Mapping[str, Tensor]) -> None:
         self._team.all("ask_trainer", "restore", checkpoint)
 
-    def step(self) -> Movement:
-        movement: Movement = self._team.all("ask_trainer", "step")[0]
+    def step(self, rate_share: float = 1.0) -> Movement:
+        movement: Movement = self._team.all("ask_trainer", "step", rate_share)[0]
         return movement
 
     def sample(self, requests: Sequence[Request]) -> list[Completion]:

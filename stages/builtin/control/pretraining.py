@@ -1,5 +1,9 @@
-"""Supervised training of the control task's base model."""
+"""The recipe of the control task's base model, which ships in `model/`.
 
+`python -m rshd.stages.builtin.control.pretraining FOLDER` makes its weights again, bit for bit on any machine.
+"""
+
+import sys
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -7,17 +11,21 @@ from typing import Any
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-from torch import Tensor
 from transformers import GenerationConfig, LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 from transformers.utils import logging
 
+from rshd.schemas.config import Config, DataConfig, DataSource, ModelConfig, OptimizerConfig
 from rshd.stages.builtin.control.corpus import Example, examples
+from rshd.stages.policy.arithmetic.noise import initial_normal
+from rshd.stages.policy.interface import Pair
+from rshd.stages.policy.load import load_policy
+from rshd.stages.policy.train.trainer import Trainer
 
 SEED = 0
 STEPS = 800
 BATCH = 32
 WARMUP = 30
-LEARNING_RATE = 3e-3
+OPTIMIZER = OptimizerConfig(learning_rate=3e-3, betas=(0.9, 0.98), weight_decay=0.01)
 CONTEXT = 96
 # Large embeddings keep the cues apart in the last layer, although the corpus treats them all alike.
 EMBEDDING_SCALE = 1.0
@@ -40,7 +48,6 @@ CHAT_TEMPLATE = (
     "{% endfor %}"
     "{% if add_generation_prompt %}<assistant>{% endif %}"
 )
-_IGNORED = -100
 
 
 def _tokenizer(corpus: Sequence[Example]) -> Tokenizer:
@@ -55,52 +62,47 @@ def _tokenizer(corpus: Sequence[Example]) -> Tokenizer:
     return tokenizer
 
 
-def _tensors(tokenizer: Tokenizer, batch: Sequence[Example]) -> tuple[Tensor, Tensor]:
-    """Ids and labels. Padding is on the right, where causal attention hides it."""
-    given = [tokenizer.encode(f"{USER} {one.prompt} {ASSISTANT} {one.opening}").ids for one in batch]
-    taught = [tokenizer.encode(f"{one.reply} {END}").ids for one in batch]
-    width = max(len(left) + len(right) for left, right in zip(given, taught, strict=True))
-    ids, labels = [], []
-    for left, right in zip(given, taught, strict=True):
-        padding = width - len(left) - len(right)
-        ids.append(left + right + [0] * padding)
-        labels.append([_IGNORED] * len(left) + right + [_IGNORED] * padding)
-    return torch.tensor(ids), torch.tensor(labels)
+def _pair(tokenizer: Tokenizer, example: Example) -> Pair:
+    texts = f"{USER} {example.prompt} {ASSISTANT} {example.opening}", f"{example.reply} {END}"
+    return Pair(*(tuple(tokenizer.encode(text).ids) for text in texts))
 
 
-def _train(model: Any, tokenizer: Tokenizer, corpus: Sequence[Example]) -> None:
-    optimizer = torch.optim.AdamW(model.parameters(), LEARNING_RATE, betas=(0.9, 0.98), fused=True)
-    for step in range(STEPS):
-        optimizer.param_groups[0]["lr"] = LEARNING_RATE * min((step + 1) / WARMUP, 1, 2 * (1 - step / STEPS))
-        batch = sorted(corpus[step * BATCH : (step + 1) * BATCH], key=lambda one: len(one.prompt))
-        # The writer's examples are twice as long as the others, so they are padded apart.
-        parts = [_tensors(tokenizer, part) for part in (batch[: BATCH * 2 // 3], batch[BATCH * 2 // 3 :])]
-        count = sum(int((labels != _IGNORED).sum()) for _, labels in parts)
-        for ids, labels in parts:
-            model(ids, labels=labels, num_items_in_batch=count, use_cache=False).loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.step()
-        optimizer.zero_grad()
+@torch.no_grad()
+def _untrained(config: LlamaConfig) -> Any:
+    """Norms start at 1 and biases at 0, as transformers leaves them."""
+    with torch.random.fork_rng(devices=[]):
+        model = LlamaForCausalLM(config)
+    for name, parameter in model.named_parameters():
+        if parameter.dim() == 2:
+            scale = EMBEDDING_SCALE if "embed_tokens" in name else config.initializer_range
+            parameter.copy_(initial_normal(SEED, name, parameter.shape) * scale)
+    return model
 
 
-def build(folder: Path) -> None:
-    """On one thread, since sums split over threads round differently. The caller's torch state is kept."""
+def _trained(folder: Path, pairs: Sequence[Pair], steps: int) -> dict[str, torch.Tensor]:
+    settings = ModelConfig(name=str(folder), tuning="full", precision="bfloat16")
+    policy = load_policy(Config(model=settings, data=DataConfig(train=DataSource(path="unused"))), folder, ())
+    trainer = Trainer(policy, OPTIMIZER)
+    for step in range(steps):
+        batch = pairs[step * BATCH : (step + 1) * BATCH]
+        weight = -1 / sum(len(pair.response) for pair in batch)
+        for part in policy.score(batch):
+            torch.autograd.backward(list(part.values()), [torch.full_like(one, weight) for one in part.values()])
+        trainer.step(rate_share=min((step + 1) / WARMUP, 1, 2 * (1 - step / STEPS)))
+    return policy.parameters
+
+
+def build(folder: Path, steps: int = STEPS) -> None:
+    """With fewer `steps`, the start of the recipe."""
     corpus = list(islice(examples(SEED), STEPS * BATCH))
     tokenizer = _tokenizer(corpus)
     tokens: dict[str, Any] = {"bos_token_id": None, "eos_token_id": SPECIAL.index(END)}
     config = LlamaConfig(vocab_size=tokenizer.get_vocab_size(), max_position_embeddings=CONTEXT, **SHAPE, **tokens)
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.random.fork_rng(devices=[]), torch.enable_grad():
-            torch.default_generator.manual_seed(SEED)
-            model = LlamaForCausalLM(config)
-            torch.nn.init.normal_(model.model.embed_tokens.weight, std=EMBEDDING_SCALE)
-            _train(model, tokenizer, corpus)
-    finally:
-        torch.set_num_threads(threads)
     logging.disable_progress_bar()
+    model = _untrained(config)
     model.generation_config = GenerationConfig(**tokens)
+    model.save_pretrained(folder)
+    model.load_state_dict(_trained(folder, [_pair(tokenizer, one) for one in corpus[: steps * BATCH]], steps))
     model.save_pretrained(folder)
     PreTrainedTokenizerFast(
         tokenizer_object=tokenizer,
@@ -110,3 +112,7 @@ def build(folder: Path) -> None:
         chat_template=CHAT_TEMPLATE,
         model_max_length=CONTEXT,
     ).save_pretrained(folder)
+
+
+if __name__ == "__main__":
+    build(Path(sys.argv[1]))

@@ -47,8 +47,8 @@ def by_largest(x: Tensor, narrow: bool) -> Pair:
 
 
 @fused
-def key_values(k_NHD: Tensor, v_NHD: Tensor, narrow: bool) -> KeyValues:
-    return KeyValues(*by_length(k_NHD, narrow), *by_largest(v_NHD, narrow))
+def quantize_heads(q_NHD: Tensor, k_NKD: Tensor, v_NKD: Tensor, narrow: bool) -> tuple[Pair, KeyValues]:
+    return by_length(q_NHD, narrow), KeyValues(*by_length(k_NKD, narrow), *by_largest(v_NKD, narrow))
 
 
 def _dots(rows: Pair, columns: Pair, narrow: bool) -> Tensor:

@@ -5,6 +5,8 @@ of a dot product then reaches 2**24, so a float32 accumulator holds each exactly
 precisions the norm is under 2**26 and the accumulator is float64.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import NamedTuple
 
@@ -28,6 +30,8 @@ class Quantized(NamedTuple):
 
     integers: Tensor
     scale: Tensor
+    opaque: bool = False
+    """The integers are in oneDNN's own layout."""
 
 
 Blocks = list[Quantized]
@@ -63,38 +67,56 @@ def matmul(a: Tensor, b: Tensor, narrow: bool, rounded: bool) -> Tensor:
 
 
 @cache
-def _onednn_serves(dtype: torch.dtype) -> bool:
+def onednn_serves(dtype: torch.dtype) -> bool:
     """torch's default for float32 is MKL, which runs at under half of oneDNN's speed on AMD processors."""
     if not torch.backends.mkldnn.is_available() or torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
         return False
     return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
-def _suits_onednn(matrix: Tensor) -> bool:
-    return matrix.is_cpu and matrix.numel() >= _LARGE and _onednn_serves(matrix.dtype)
+@contextmanager
+def bfloat16_inside() -> Iterator[None]:
+    """Let oneDNN multiply float32 matrices as bfloat16. That is twice as fast, and loses no bit of our integers."""
+    kernels = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    before = kernels.fp32_precision
+    kernels.fp32_precision = "bf16" if route.current.carrier == torch.bfloat16 else before
+    try:
+        yield
+    finally:
+        kernels.fp32_precision = before
 
 
-def prepared(weight: Blocks, narrow: bool, rounded: bool = True, opaque: bool = True) -> Blocks:
-    """A second operand of `product` that serves many calls. Compiled code cannot read an `opaque` layout."""
+def prepared(weight: Blocks, narrow: bool, rounded: bool = True) -> Blocks:
+    """A second operand of `product` that serves many calls, in the layout that its kernel reads fastest."""
     blocks = []
-    for matrix, scale in weight:
+    for matrix, scale, _ in weight:
         matrix = carried(matrix, narrow, rounded or matrix.is_cuda).contiguous()
-        if opaque and _suits_onednn(matrix):
+        if opaque := matrix.is_cpu and matrix.numel() >= _LARGE and onednn_serves(matrix.dtype):
             matrix = torch.ops.mkldnn._reorder_linear_weight(matrix, _TYPICAL_ROWS)
-        blocks.append(Quantized(matrix, scale))
+        blocks.append(Quantized(matrix, scale, opaque))
     return blocks
 
 
-def _sums(a: Tensor, b: Tensor, narrow: bool, rounded: bool) -> Tensor:
-    if torch.compiler.is_compiling() and b.is_cpu:
-        # In decoding there are few rows, and a CPU's kernel copies its second operand.
-        return matmul(b, a.T, narrow, rounded).T
+def _onednn_linear(a: Tensor, b: Tensor) -> Tensor:
+    sums: Tensor = torch.ops.mkldnn._linear_pointwise.default(a, b, None, "none", [], "")
+    return sums
+
+
+# The compiler takes oneDNN's layout only in an operator that it cannot see into.
+_library = torch.library.Library("rshd", "FRAGMENT")
+_library.define("onednn_linear(Tensor a, Tensor b) -> Tensor")
+_library.impl("onednn_linear", _onednn_linear, "CompositeExplicitAutograd")
+_library.impl("onednn_linear", lambda a, b: a.new_empty(a.shape[0], b.shape[0]), "Meta")
+
+
+def _sums(left: Quantized, right: Quantized, narrow: bool, rounded: bool) -> Tensor:
+    a, b = left.integers, right.integers
     if b.is_cuda and narrow and not rounded and route.current.carrier == torch.bfloat16:
         return torch.mm(a, b.T, out_dtype=torch.float32)
-    if b.is_mkldnn:
-        sums: Tensor = torch.ops.mkldnn._linear_pointwise(a.to(b.dtype), b, None, "none", [], "")
-        return sums.bfloat16() if rounded else sums
-    return matmul(a, b.T, narrow, rounded)
+    if not right.opaque:
+        return matmul(a, b.T, narrow, rounded)
+    sums = (torch.ops.rshd.onednn_linear if torch.compiler.is_compiling() else _onednn_linear)(a.to(b.dtype), b)
+    return sums.bfloat16() if rounded else sums
 
 
 @route.fused
@@ -105,9 +127,9 @@ def _scaled(sums: Tensor, row_scale: Tensor, column_scale: Tensor, earlier: Tens
 
 def product(a: Blocks, b: Blocks, narrow: bool, rounded: bool = True) -> Tensor:
     """`a @ b.T`. The blocks' results are added in order."""
-    out = _scaled(_sums(a[0].integers, b[0].integers, narrow, rounded), a[0].scale, b[0].scale, None)
+    out = _scaled(_sums(a[0], b[0], narrow, rounded), a[0].scale, b[0].scale, None)
     for left, right in zip(a[1:], b[1:], strict=True):
-        out = _scaled(_sums(left.integers, right.integers, narrow, rounded), left.scale, right.scale, out)
+        out = _scaled(_sums(left, right, narrow, rounded), left.scale, right.scale, out)
     return out
 
 

@@ -9,13 +9,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from rshd.stages.policy.arithmetic.attention import AttentionSpec, KeyValues, key_values
+from rshd.stages.policy.arithmetic.attention import AttentionSpec, KeyValues, Pair
 from rshd.stages.policy.model.attention import PackedAttention
-from rshd.stages.policy.model.network import Attend, Network
+from rshd.stages.policy.model.network import Network, QuantizedAttention
 from rshd.stages.policy.model.packing import Integers, Pack, runs
 
-# Places at the end of the cache, for the padding of a step of fixed size.
-SPARE = 32
+# Places at the end of the cache, for the padding of as many steps of fixed size.
+SPARE = 16
+
+Reader = Callable[[Pair, KeyValues, KeyValues, AttentionSpec], Tensor]
 
 
 class CacheCapacity(NamedTuple):
@@ -52,18 +54,15 @@ class KVCache:
             for _ in range(shape.layers)
         ]
 
-    def attention(
-        self, places_N: Tensor, read: Callable[[Tensor, KeyValues, KeyValues, AttentionSpec], Tensor]
-    ) -> Attend:
+    def attention(self, places_N: Tensor, read: Reader) -> QuantizedAttention:
         """Attention that stores each token at its place. `read` gets the queries, the new entries and the cache."""
 
-        def attend(layer: int, q_NHD: Tensor, k_NKD: Tensor, v_NKD: Tensor, spec: AttentionSpec) -> Tensor:
-            new = key_values(k_NKD.contiguous(), v_NKD.contiguous(), self._network.narrow)
+        def attend(layer: int, queries: Pair, new: KeyValues, spec: AttentionSpec) -> Tensor:
             for stored, part in zip(self._layers[layer], new, strict=True):
                 stored.index_copy_(0, places_N, part)
-            return read(q_NHD.contiguous(), new, self._layers[layer], spec)
+            return read(queries, new, self._layers[layer], spec)
 
-        return attend
+        return QuantizedAttention(attend, self._network.narrow)
 
     def prefill(self, pack: Pack, starts: Integers) -> None:
         """Store the pack's segments, which are prefixes, each from its start."""

@@ -3,22 +3,22 @@
 Graphs belong to one call's cache and weights, and end with that call.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from rshd.stages.policy.decode.kernel import decode_attention
+from rshd.stages.policy.arithmetic.attention import AttentionSpec, KeyValues, Pair
+from rshd.stages.policy.arithmetic.kernel import attend_spans
+from rshd.stages.policy.decode.cache import SPARE
 from rshd.stages.policy.decode.stepper import Field, Stepper
-from rshd.stages.policy.model.network import AttentionSpec, Mode
 from rshd.stages.policy.model.packing import Integers
 
 # Steps between looks at which sequences have stopped. What a sequence samples after its stop is discarded.
-_BURST = 16
-# The compiler tunes for the first size that it sees, so that size must not depend on the run's history.
-_COMPILED_FOR = 112
+_BURST = SPARE
 
 
 class _Graph(NamedTuple):
@@ -28,7 +28,7 @@ class _Graph(NamedTuple):
 
 
 def _padded(sequences: int) -> int:
-    """Few sizes, since padding costs no attention and small products are bound by reading the weights."""
+    """Few sizes, since padding costs little attention and small products are bound by reading the weights."""
     return max(16, 1 << (sequences - 1).bit_length()) if sequences <= 128 else -(-sequences // 64) * 64
 
 
@@ -41,7 +41,10 @@ def _stream(device: torch.device) -> torch.cuda.Stream:
 @dataclass
 class GraphStepper(Stepper):
     _graphs: dict[int, _Graph] = field(default_factory=dict)
-    _pool: torch.cuda._POOL_HANDLE = field(default_factory=torch.cuda.graph_pool_handle)
+
+    @cached_property
+    def _pool(self) -> "torch.cuda._POOL_HANDLE":
+        return torch.cuda.graph_pool_handle()
 
     def advance(self, table: Integers) -> tuple[Tensor, Tensor]:
         sequences = table.shape[1]
@@ -60,16 +63,24 @@ class GraphStepper(Stepper):
         return tokens.cpu()[:, :sequences], logprobs.cpu()[:, :sequences]
 
     def _padding(self, size: int) -> Tensor:
+        """Sequences without a prefix, which all store the same keys in the cache's spare places."""
         table = torch.zeros(len(Field), size, dtype=torch.int64)
-        table[Field.PREFIX] = -1
+        table[Field.START] = self.cache.spare
         return table
 
-    def _step_in_place(self, state: Tensor) -> Tensor:
-        def attend(layer: int, q_NHD: Tensor, k_NKD: Tensor, v_NKD: Tensor, spec: AttentionSpec) -> Tensor:
-            stored = self.cache.prefixes.data[layer], self.cache.sequences.data[layer]
-            return decode_attention(q_NHD, k_NKD, v_NKD, *stored, state[: Field.LENGTH + 1], spec)
+    def step_in_place(self, state: Tensor) -> Tensor:
+        """Its sizes and its kernels do not depend on the values in `state`."""
+        start, length, prefix_start, prefix_length = state[: Field.TOKEN]
+        numbers = torch.arange(len(start), device=state.device)
+        spans = torch.stack(
+            [numbers, torch.ones_like(start), prefix_length + length, start, prefix_start, prefix_length]
+        )
 
-        tokens, logprobs = self.step(state, attend, Mode.COMPILED)
+        def read(queries: Pair, stored: KeyValues, spec: AttentionSpec) -> Sequence[Tensor]:
+            found: Sequence[Tensor] = attend_spans(queries, stored, spans, 1, spec)
+            return found
+
+        tokens, logprobs = self.step(state, read)
         state[Field.TOKEN].copy_(tokens)
         state[Field.LENGTH].add_(1)
         return logprobs
@@ -80,13 +91,11 @@ class GraphStepper(Stepper):
         graph = torch.cuda.CUDAGraph()
         torch.cuda.synchronize()
         with torch.cuda.stream(_stream(device)):
-            # Nothing may be compiled during a capture. Steps of padding alone leave the cache as it is.
-            if not self._graphs:
-                self._step_in_place(self._padding(_COMPILED_FOR).to(device))
-            self._step_in_place(state)
+            # Nothing may be compiled during a capture. A step of padding alone leaves the live cache as it is.
+            self.step_in_place(state)
             graph.capture_begin(self._pool, capture_error_mode="thread_local")
             try:
-                logprobs = self._step_in_place(state)
+                logprobs = self.step_in_place(state)
             finally:
                 graph.capture_end()
         torch.cuda.synchronize()

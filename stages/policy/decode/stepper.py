@@ -1,6 +1,6 @@
 """One decoding step: a token in and a token out, for every live sequence."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from rshd.stages.policy.arithmetic import route
-from rshd.stages.policy.arithmetic.attention import AttentionSpec, KeyValues
+from rshd.stages.policy.arithmetic.attention import AttentionSpec, KeyValues, Pair
 from rshd.stages.policy.arithmetic.softmax import choose, logprobs
 from rshd.stages.policy.decode.cache import KVCache
 from rshd.stages.policy.model.attention import SpanAttention
@@ -40,7 +40,7 @@ class Stepper:
     temperature: float
 
     def step(
-        self, table: Tensor, read: Callable[[Tensor, KeyValues, AttentionSpec], list[Tensor]]
+        self, table: Tensor, read: Callable[[Pair, KeyValues, AttentionSpec], Sequence[Tensor]]
     ) -> tuple[Tensor, Tensor]:
         places = table[Field.START] + table[Field.LENGTH]
         attend = self.cache.attention(places, lambda q, _, stored, spec: read(q, stored, spec)[0])

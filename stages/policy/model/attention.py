@@ -16,13 +16,14 @@ from rshd.stages.policy.arithmetic.attention import (
     AttentionSpec,
     KeyValues,
     Operand,
+    Pair,
     attend_tile,
     attend_tile_backward,
     by_largest,
-    key_values,
+    quantize_heads,
 )
 from rshd.stages.policy.arithmetic.elementary import TINY, inverse, total
-from rshd.stages.policy.arithmetic.products import by_length
+from rshd.stages.policy.arithmetic.products import bfloat16_inside, by_length
 from rshd.stages.policy.model.packing import Segments
 from rshd.stages.policy.model.tiling import Spans, Tile, Tiling, spans_of, tiling
 
@@ -39,11 +40,12 @@ def _first(count: int, tensors: Sequence[Tensor]) -> Any:
 def _sweep(tiles: Sequence[Tile], running: Sequence[Tensor], add: Callable[[int, Tile, Any], Any]) -> Sequence[Tensor]:
     """Let `add` take the busy spans' running sums through each tile."""
     finished = []
-    for tile in tiles:
-        busy = len(tile.positions_SC)
-        if busy < len(running[0]):
-            finished.append([sums[busy:] for sums in running])
-        running = add(busy, tile, _first(busy, running))
+    with bfloat16_inside():
+        for tile in tiles:
+            busy = len(tile.positions_SC)
+            if busy < len(running[0]):
+                finished.append([sums[busy:] for sums in running])
+            running = add(busy, tile, _first(busy, running))
     return [torch.cat(parts) for parts in zip(running, *reversed(finished), strict=True)] if finished else running
 
 
@@ -58,7 +60,7 @@ class SpanAttention:
 
     def __init__(self, spans: Spans, narrow: bool, device: torch.device) -> None:
         self._spans, self.narrow, self._device = spans, narrow, device
-        self._tilings = cache(lambda *settings: tiling(spans, *settings, device=device))
+        self._tilings = cache(lambda *settings: tiling(spans, device, *settings))
 
     def _tiling(self, q_NHD: Tensor, k_NKD: Tensor, spec: AttentionSpec) -> Tiling:
         return self._tilings(spec.window, q_NHD.shape[1], k_NKD.shape[1])
@@ -70,22 +72,21 @@ class SpanAttention:
         return torch.stack([torch.from_numpy(line) for line in lines]).to(self._device)
 
     def forward(
-        self, q_NHD: Tensor, stored: KeyValues, spec: AttentionSpec, training: bool = False
+        self, queries: Pair, stored: KeyValues, spec: AttentionSpec, training: bool = False
     ) -> Sequence[Tensor]:
         """The output, and in training also each query's sum of weights and its peak."""
-        queries = by_length(q_NHD, self.narrow)
         if route.current.kernel and self.narrow:
             from rshd.stages.policy.arithmetic.kernel import attend_spans
 
             return attend_spans(queries, stored, self._table, int(self._spans.size.max()), spec)
-        places, positions, tiles, back = self._tiling(q_NHD, stored.keys, spec)
+        places, positions, tiles, back = self._tiling(queries[0], stored.keys, spec)
         rows = _at(places, queries)
 
         def add(busy: int, tile: Tile, running: Any) -> Sequence[Tensor]:
-            found, both = _at(tile.places_SKC, stored), (*_first(busy, [positions]), tile.positions_SC)
+            found, both = _at(tile.places_SKC, stored), (positions[:busy].detach(), tile.positions_SC)
             return attend_tile(_first(busy, rows), found[:2], found[2:], both, running, spec, self.narrow)
 
-        start = q_NHD.new_zeros(rows[0].shape), torch.zeros_like(rows[1]), torch.full_like(rows[1], LEAST_PEAK)
+        start = rows[1].new_zeros(rows[0].shape), torch.zeros_like(rows[1]), torch.full_like(rows[1], LEAST_PEAK)
         out, mass, peak = _sweep(tiles, start, add)
         results: Sequence[Tensor] = _at(back, [out / mass, mass, peak] if training else [out / mass])
         return results
@@ -112,11 +113,21 @@ class PackedAttention(SpanAttention):
         sums = [torch.zeros(k.shape, dtype=torch.int64, device=k.device) for _ in "kv"]
 
         def add(busy: int, tile: Tile, running: Any) -> Sequence[Tensor]:
-            rows = (Operand(*(_first(busy, pair) for pair in side)) for side in asking)
+            queries, gradients = (Operand(*(_first(busy, pair) for pair in side)) for side in asking)
             *keys, values = (_at(tile.places_SKC, pair) for pair in asked)
-            columns = Operand(*keys), values, (*_first(busy, [positions]), tile.positions_SC)
+            both = positions[:busy].detach(), tile.positions_SC
             dq, *terms = attend_tile_backward(
-                *rows, _first(busy, figures), *columns, *running, per_unit, groups, spec, narrow
+                queries,
+                gradients,
+                _first(busy, figures),
+                Operand(*keys),
+                values,
+                both,
+                running[0],
+                per_unit,
+                groups,
+                spec,
+                narrow,
             )
             for whole, term in zip(sums, terms, strict=True):
                 whole.flatten(0, 1).index_add_(0, tile.places_SKC.flatten(), term.flatten(0, 2))
@@ -130,7 +141,7 @@ class _Attention(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, attention: PackedAttention, spec: AttentionSpec, *qkv: Tensor) -> Tensor:
         q, k, v = (tensor.detach().contiguous() for tensor in qkv)
-        results = attention.forward(q, key_values(k, v, attention.narrow), spec, training=True)
+        results = attention.forward(*quantize_heads(q, k, v, attention.narrow), spec, training=True)
         context.attention, context.spec = attention, spec
         context.save_for_backward(q, k, v, *results)
         return results[0]

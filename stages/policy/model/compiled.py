@@ -6,6 +6,7 @@ cache's size is part of the compiled code.
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,31 +14,38 @@ import torch
 from torch import Tensor
 
 from rshd.stages.policy.arithmetic import route
-from rshd.stages.policy.arithmetic.attention import AttentionSpec
-from rshd.stages.policy.model.network import Attend
+from rshd.stages.policy.arithmetic.attention import AttentionSpec, KeyValues, Pair
+from rshd.stages.policy.model.network import QuantizedAttention
 
-_current: ContextVar[Callable[[Tensor, Tensor, Tensor, AttentionSpec], Tensor]] = ContextVar("attention")
-
-
-@torch.library.custom_op("rshd::attend", mutates_args=())
-def attend(q: Tensor, k: Tensor, v: Tensor, scale: float, window: int | None, softcap: float | None) -> Tensor:
-    return _current.get()(q, k, v, AttentionSpec(scale, window, softcap)).contiguous()
+_current: ContextVar[Callable[[Pair, KeyValues, AttentionSpec], Tensor]] = ContextVar("attention")
 
 
-@attend.register_fake
-def _(q: Tensor, k: Tensor, v: Tensor, scale: float, window: int | None, softcap: float | None) -> Tensor:
-    return q.new_empty(q.shape)
+def _attend(parts: list[Tensor], scale: float, window: int | None, softcap: float | None) -> Tensor:
+    q, q_scales, *stored = (one.contiguous() for one in parts)
+    return _current.get()((q, q_scales), KeyValues(*stored), AttentionSpec(scale, window, softcap))
+
+
+# Not `torch.library.custom_op`, whose wrappers are slow.
+_library = torch.library.Library("rshd", "FRAGMENT")
+_library.define("attend(Tensor[] parts, float scale, int? window, float? softcap) -> Tensor")
+_library.impl("attend", _attend, "CompositeExplicitAutograd")
+_library.impl("attend", lambda parts, *_: parts[1].new_empty(parts[0].shape), "Meta")
+
+
+def _opaque(layer: int, queries: Pair, new: KeyValues, spec: AttentionSpec) -> Tensor:
+    out: Tensor = torch.ops.rshd.attend([*queries, *new], *spec)
+    return out
 
 
 def _forward(layer: Any, *arguments: Any, **options: Any) -> Any:
     return type(layer).forward(layer, *arguments, **options)
 
 
-def run(layer: torch.nn.Module, number: int, *arguments: Any, attend: Attend, **options: Any) -> Any:
+def run(layer: torch.nn.Module, number: int, *arguments: Any, attend: QuantizedAttention, **options: Any) -> Any:
     for tensor in (arguments[0], options["position_ids"], *(options.get("position_embeddings") or ())):
         torch._dynamo.maybe_mark_dynamic(tensor, 1)
-    token = _current.set(partial(attend, number))
+    token = _current.set(partial(attend.attend, number))
     try:
-        return route.run_compiled(_forward, False, layer, *arguments, **options)
+        return route.run_compiled(_forward, False, layer, *arguments, attend=replace(attend, attend=_opaque), **options)
     finally:
         _current.reset(token)

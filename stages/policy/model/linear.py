@@ -9,7 +9,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from rshd.stages.policy.arithmetic import route
 from rshd.stages.policy.arithmetic.products import Blocks, prepared, product, quantize, times
 from rshd.stages.policy.model.operators import Operator, Workspace, add_bias_gradient
 
@@ -53,8 +52,7 @@ class Linear(Operator):
             return
         narrow, biases = self.workspace.narrow, [one.bias.detach() for one in self.layers if one.bias is not None]
         self._rows, self._columns = [], []
-        opaque = not (self.rounded and route.current.compiled)
-        self._rows = prepared(quantize(self.matrix(), narrow), narrow, self.rounded, opaque)
+        self._rows = prepared(quantize(self.matrix(), narrow), narrow, self.rounded)
         self._bias = torch.cat(biases) if biases else None
 
     def compute(self, x_NI: Tensor) -> Tensor:
@@ -94,16 +92,21 @@ class LoraLinear(Linear):
         downs, ups = ([one.detach() for one in part] for part in zip(*self._adapters, strict=True))
         return Adapter(torch.cat(downs), torch.block_diag(*ups) * self._scale)
 
+    def refresh(self, changed: bool) -> None:
+        super().refresh(changed)
+        if changed:
+            down_RI, up_OR = self._joined()
+            self._down_rows, self._up_columns = (quantize(one, self.workspace.narrow) for one in (down_RI, up_OR.T))
+
     def matrix(self) -> Tensor:
         """Rounding to integers comes after the sum, so a change far below one unit still survives on average."""
         down_RI, up_OR = self._joined()
         return super().matrix().add_(times(up_OR, down_RI.T, self.workspace.narrow))
 
     def add_gradients(self, x_NI: Tensor, dy_NO: Tensor, dy: Blocks) -> None:
-        narrow, (down_RI, up_OR) = self.workspace.narrow, self._joined()
-        downs_RI = times(product(dy, quantize(up_OR.T, narrow), narrow).T, x_NI.T, narrow)
-        ups_OR = times(dy_NO.T, times(x_NI, down_RI, narrow).T, narrow) * self._scale
-        rank = len(down_RI) // len(self._adapters)
+        narrow, rank = self.workspace.narrow, len(self._adapters[0].down_RI)
+        downs_RI = times(product(dy, self._up_columns, narrow).T, x_NI.T, narrow)
+        ups_OR = times(dy_NO.T, product(quantize(x_NI, narrow), self._down_rows, narrow).T, narrow) * self._scale
         for number, (adapter, rows_OR) in enumerate(zip(self._adapters, ups_OR.split(self.widths), strict=True)):
             own = slice(number * rank, (number + 1) * rank)
             self.workspace.gradient.add(adapter.down_RI, downs_RI[own])

@@ -3,6 +3,7 @@
 Shapes: N tokens, H query heads, K key heads, D head width, M model width, V vocabulary.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
@@ -10,13 +11,26 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from rshd.stages.policy.arithmetic.attention import AttentionSpec
+from rshd.stages.policy.arithmetic.attention import AttentionSpec, KeyValues, Pair, quantize_heads
 from rshd.stages.policy.arithmetic.gradient_sum import GradientSum
 from rshd.stages.policy.model.head import Head
 
 
 class Attend(Protocol):
     def __call__(self, layer: int, q_NHD: Tensor, k_NKD: Tensor, v_NKD: Tensor, spec: AttentionSpec) -> Tensor: ...
+
+
+@dataclass(frozen=True)
+class QuantizedAttention:
+    """Attention without a backward pass, which a compiled layer can call with heads that it has quantised itself."""
+
+    attend: Callable[[int, Pair, KeyValues, AttentionSpec], Tensor]
+    narrow: bool
+
+    def __call__(self, layer: int, q_NHD: Tensor, k_NKD: Tensor, v_NKD: Tensor, spec: AttentionSpec) -> Tensor:
+        return self.attend(
+            layer, *quantize_heads(q_NHD.contiguous(), k_NKD.contiguous(), v_NKD.contiguous(), self.narrow), spec
+        )
 
 
 class Mode(Enum):

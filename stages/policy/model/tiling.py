@@ -51,7 +51,7 @@ def spans_of(segments: Segments) -> Spans:
     return Spans(own.start + offset, np.minimum(TILE, own.length - offset), own.prefix_length + offset, own)
 
 
-def tiling(spans: Spans, window: int | None, heads: int, key_heads: int, device: torch.device) -> Tiling:
+def tiling(spans: Spans, device: torch.device, window: int | None, heads: int, key_heads: int) -> Tiling:
     def places(tokens: Integers, count: int) -> Tensor:
         return torch.from_numpy(tokens[:, None] * count + np.arange(count)[:, None]).to(device)
 

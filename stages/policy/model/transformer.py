@@ -35,16 +35,16 @@ def _attention(
     mask: None,
     *,
     scaling: float,
-    attend: Attend | None = None,
+    attend: Attend,
     sliding_window: int | None = None,
     softcap: float | None = None,
     **unused: Any,
 ) -> tuple[Tensor, None]:
     """transformers passes a batch of one, heads first."""
     q, k, v = (tensor.squeeze(0).transpose(0, 1) for tensor in (query, key, value))
-    if attend is None:
-        return compiled.attend(q, k, v, scaling, sliding_window, softcap)[None], None
-    return attend(module.layer_idx, q, k, v, AttentionSpec(scaling, sliding_window, softcap))[None], None
+    # Compiled code must not depend on the number of its layer.
+    layer = 0 if torch.compiler.is_compiling() else module.layer_idx
+    return attend(layer, q, k, v, AttentionSpec(scaling, sliding_window, softcap))[None], None
 
 
 class Transformer:

@@ -77,14 +77,15 @@ class Trainer:
         self.policy.gradient.clear()
         return objective.backward(self.policy, batch, share)
 
-    def step(self) -> Movement:
-        """Where there is no gradient it is 0, so the optimiser still advances."""
+    def step(self, rate_share: float = 1.0) -> Movement:
+        """At this share of the learning rate. Where there is no gradient it is 0, so the optimiser still advances."""
         parameters, gradient, limit = self.policy.parameters, self.policy.gradient, self._config.max_grad_norm
         gradient.refuse_overflow()
         size = weights.norm(map(gradient.value, parameters.values()))
         clip = limit / (size + _CLIP_EPSILON) if size > limit else 1.0
         self._steps += 1
-        moved = optimizer.apply(parameters, gradient.value, clip, self._moments, self._config, int(self._steps))
+        config = self._config.model_copy(update={"learning_rate": self._config.learning_rate * rate_share})
+        moved = optimizer.apply(parameters, gradient.value, clip, self._moments, config, int(self._steps))
         gradient.clear()
         if not math.isfinite(moved):
             raise Refused(

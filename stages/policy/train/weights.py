@@ -43,6 +43,7 @@ def _row_lengths(rows: Tensor) -> Tensor:
     return length(rows)[:, 0]
 
 
+@torch.no_grad()
 def norm(tensors: Iterable[Tensor]) -> float:
     """From the length of each row, in a sum that no order changes."""
     lengths = (_row_lengths(tensor.detach().reshape(-1, tensor.shape[-1])).tolist() for tensor in tensors)

@@ -80,13 +80,19 @@ def flat_gradient(parameters):
     return gradient
 
 
+def summed_gradient(policy):
+    gradient = torch.cat([policy.gradient.value(one).flatten() for one in policy.parameters.values()]).cpu()
+    policy.gradient.clear()
+    return gradient
+
+
 def scored(policy, pairs):
     """Log-probabilities in the pairs' order, and the gradient of `weighted`."""
     found = {}
     for batch in policy.score(pairs):
         sum(weighted(index, logprobs) for index, logprobs in batch.items()).backward()
         found |= batch
-    return torch.cat([found[index].detach() for index in range(len(pairs))]).cpu(), flat_gradient(policy.parameters)
+    return torch.cat([found[index].detach() for index in range(len(pairs))]).cpu(), summed_gradient(policy)
 
 
 def plainly_scored(model, pairs, temperature=1.0):

@@ -1,0 +1,70 @@
+"""Ways of doing the same work, none of which may change a bit. The long campaign uses them too."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, field
+
+from harness import as_options, free_port, torchrun
+
+AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
+# torch's own kernels then use no vector instructions. Its matrix libraries cannot go below SSE4.
+NO_VECTORS = {"ATEN_CPU_CAPABILITY": "default", "MKL_ENABLE_INSTRUCTIONS": "SSE4_2", "ONEDNN_MAX_CPU_ISA": "SSE41"}
+
+
+@dataclass(frozen=True)
+class Way:
+    threads: int = 1
+    budget: int | None = None
+    processes: int = 1
+    compiled: bool = False
+    instructions: dict = field(default_factory=dict)
+    python: str = sys.executable
+
+    @property
+    def environment(self):
+        return self.instructions | {"OMP_NUM_THREADS": str(self.threads), "RSHD_COMPILE": str(int(self.compiled))}
+
+    def start(self, *arguments, alone=False):
+        if self.processes > 1 and not alone:
+            launch = f"--nproc-per-node={self.processes}", "-m", "rshd", *arguments
+            return torchrun(free_port(), *launch, **self.environment)
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [self.python, "-m", "rshd", *map(str, arguments)]
+        return subprocess.Popen(command, env=os.environ | self.environment, text=True, **pipes)
+
+    def finish(self, *arguments, alone=False):
+        process = self.start(*arguments, "--json", alone=alone)
+        out, errors = process.communicate()
+        assert process.returncode == 0, out[-2000:] + errors[-2000:]
+        assert "without torch.compile" not in errors and "known-answer" not in errors, errors
+        return json.loads(out)
+
+    def _run(self, out, preset, settings):
+        budget = [f"token_budget={self.budget}"] if self.budget else []
+        return "run", "--preset", preset, *as_options([*settings, *budget]), "--out", out
+
+    def train(self, out, preset, settings):
+        """What `rshd show --json` says of the run."""
+        return self.finish(*self._run(out, preset, settings))
+
+    def train_until_killed(self, out, preset, settings, slot):
+        process = self.start(*self._run(out, preset, settings))
+        while not (out / slot).exists():
+            assert process.poll() is None, process.communicate()[1]
+            time.sleep(0.002)
+        process.kill()
+        process.communicate()
+
+    def resume(self, run):
+        return self.finish("resume", run, *(["--token-budget", self.budget] if self.budget else []))
+
+    def audit(self, run, *options):
+        """Every check but the ties must pass, on all that there is to check."""
+        budget = ["--token-budget", self.budget] if self.budget else []
+        report = self.finish("audit", run, "--level", "updates", *budget, *options, alone=True)
+        own = [check for check in report["checks"] if not check["tie"]]
+        assert all((check["status"], check["checked"]) == ("passed", check["total"]) for check in own), own
+        return report
