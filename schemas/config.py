@@ -37,7 +37,7 @@ class ModelConfig(Settings):
     precision: Precision | None = None
     """Of the matrix products; each is exact. By default bfloat16, and for the diagnostic float64."""
     tuning: Literal["lora", "full"] = "lora"
-    """Train adapters on every linear layer, or all weights."""
+    """Train adapters on every linear layer but the head, or all weights."""
     lora_rank: Positive = 16
     """Rank of each adapter."""
     lora_alpha: Rate = 32.0
@@ -198,7 +198,7 @@ class Config(Settings):
     parent: str | None = None
     """A sealed run whose final weights this one starts from."""
     token_budget: Annotated[Positive, Field(ge=16)] | None = None
-    """Bounds memory: tokens in one training pass, and in proportion in the KV cache. By default set by device."""
+    """Bounds memory, and changes no result. By default set by device."""
     checkpoint_every: Positive = 10
     """Steps between kept checkpoints. The last step's is always kept."""
     model: ModelConfig = Field(default_factory=ModelConfig)

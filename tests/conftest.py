@@ -6,6 +6,8 @@ from harness import commit_all, git, train, write_problems
 
 # Tests run two at a time on small machines, where competing thread pools are far slower than one thread each.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Compiling takes a minute and changes no bit. The tests of it ask for it.
+os.environ.setdefault("RSHD_COMPILE", "0")
 os.environ.setdefault("DVC_NO_ANALYTICS", "1")
 
 

@@ -57,8 +57,8 @@ def near(where: object, what: str, expected: float | None, found: float | None) 
         expect(where, what, expected, found)
 
 
-def figures_of(plan: Plan) -> Compare:
-    return near if plan.format == 1 else expect
+def figures_of(exact: bool) -> Compare:
+    return expect if exact else near
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from rshd.stages.policy.interface import Pair
 from rshd.stages.streams import Stream
 from rshd.stages.update import batch_of
 from rshd.train import runner
+from rshd.train.weight_history import WeightHistory
 
 _compute = runner.compute
 
@@ -117,7 +118,11 @@ def retell(honest, out, stage, tell, step=None):
         told.append(named(scene.slot, scene.culprit))
         return records
 
-    with mock.patch.object(runner, "compute", compute):
+    # The honest runner would stop at weights that the records do not give.
+    with (
+        mock.patch.object(runner, "compute", compute),
+        mock.patch.object(WeightHistory, "_recorded", return_value=set()),
+    ):
         runner.advance(run, runner.RunOptions())
     runner.seal(run)
     if not told:

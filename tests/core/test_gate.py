@@ -23,12 +23,12 @@ def gate(diagnostic_run, tmp_path, monkeypatch):
 
 
 def test_bounds_per_seed_and_over_seeds(gate, diagnostic_run):
-    spread = diagnostic_run.seal.summary["notes_admitted"]
+    spread = diagnostic_run.seal.summary["notes_rejected"]
     assert spread.min < spread.mean
-    assert gate(f"criteria: [{{metric: notes_admitted, over: mean, min: {spread.mean}}}]") == (0, {})
-    code, failed = gate(f"criteria: [{{metric: notes_admitted, min: {spread.mean}}}]")
-    assert (code, "for seed 4" in failed["notes_admitted"]) == (1, True)
-    assert gate("criteria: [{metric: notes_admitted, over: std, max: 0}]")[0] == 1
+    assert gate(f"criteria: [{{metric: notes_rejected, over: mean, min: {spread.mean}}}]") == (0, {})
+    code, failed = gate(f"criteria: [{{metric: notes_rejected, min: {spread.mean}}}]")
+    assert (code, "for seed 4" in failed["notes_rejected"]) == (1, True)
+    assert gate("criteria: [{metric: notes_rejected, over: std, max: 0}]")[0] == 1
 
 
 @pytest.mark.parametrize(

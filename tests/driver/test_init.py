@@ -25,12 +25,12 @@ def test_the_checked_in_metrics_are_those_of_a_run(diagnostic_run, tmp_path):
     made = {path.name: json.loads(path.read_text()) for path in tmp_path.glob("metrics/*")}
     assert sorted(made) == ["mean.json", "seed-42.json", "seed-43.json", "seed-44.json"]
     for name, metrics in made.items():
-        assert json.loads((ROOT / "metrics" / name).read_text()) == pytest.approx(metrics, rel=1e-4)
+        assert json.loads((ROOT / "metrics" / name).read_text()) == metrics
 
     def numbers(path):
         return [float(cell) for line in path.read_text().split()[1:] for cell in line.split(",")]
 
-    assert numbers(ROOT / "plots/steps.csv") == pytest.approx(numbers(tmp_path / "steps.csv"), rel=1e-4)
+    assert numbers(ROOT / "plots/steps.csv") == numbers(tmp_path / "steps.csv")
 
 
 @pytest.mark.parametrize("preset", settings.PRESETS)

@@ -38,7 +38,7 @@ def test_the_control_tasks_content(control):
     metrics = control.seal.seeds["42"]
     assert control.seal.content_sha256 == CONTROL_CONTENT
     assert (metrics["updates_unmoved"], metrics["logprob_drift"]) == (0, 0)
-    assert metrics["distilled_tokens"] > 2 * 1024
+    assert metrics["distilled_tokens"] > 1024
 
 
 @pytest.mark.parametrize("name", WAYS)

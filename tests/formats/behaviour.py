@@ -184,10 +184,11 @@ def architecture_digests(scratch):
 
 
 def arithmetic(stored, scratch):
-    """Whole runs, so a change to another rule may show here too. Then pin this anew under its own version."""
+    """Whole runs, so a change to a prompt or a grader may show here too. If that is all, pin this anew."""
     graded = stored / "graded"
     text = (
-        f"model.name={graded / 'model'}", f"data.train={graded / 'train.jsonl'}", f"grader={graded / 'reward.py'}:score",
+        f"model.name={graded / 'model'}", f"data.train={graded / 'train.jsonl'}",
+        f"grader={graded / 'reward.py'}:score",
         "data.eval=null", "problems_per_step=2", "method.group_size=4", "method.rounds=1", "sampling.max_tokens=8",
         "sampling.note_tokens=10", "optimizer.weight_decay=0.1",
     )  # fmt: skip

@@ -34,6 +34,17 @@ def gap(model, run, seed):
     return torch.sub(*logprobs(model, run, seed, run.config.steps)).abs().max()
 
 
+@pytest.fixture(scope="module")
+def text_settings(text_settings):
+    """In the precision whose log-probs are those of transformers."""
+    return *text_settings, "model.precision=float32"
+
+
+@pytest.fixture(scope="module")
+def text_run(text_settings, tmp_path_factory):
+    return train(tmp_path_factory.mktemp("exported") / "run", *text_settings, preset="smol")
+
+
 @pytest.mark.parametrize("options", [(), ("--adapter",)])
 def test_plain_transformers_gives_the_final_logprobs(text_run, tiny_model, tmp_path, options):
     out, seed = exported(text_run, tmp_path / "model", *options), text_run.config.seeds[0]

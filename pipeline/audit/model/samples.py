@@ -1,7 +1,6 @@
 """Level 3: one teacher-forced pass shows whether each token is the one that its key picks, with its log-prob."""
 
 from collections.abc import Sequence
-from statistics import fmean
 
 import torch
 
@@ -42,8 +41,6 @@ def student_pairs(step: Step, config: MethodConfig) -> list[Pair]:
 
 def check_scores(slot: Slot, step: Step, policy: Policy, config: MethodConfig) -> None:
     """Check 3.4. Check 3.3 has confirmed the samples' own log-probs, so only the student's need a pass."""
-    for (rollout, _), scored in zip(method.rewarded(step, config), step.update.scored, strict=True):
-        expect(named(slot, rollout), "mean log-prob", fmean(rollout.sample.logprobs), scored.mean_logprob)
     with torch.no_grad():
         parts = policy.score(student_pairs(step, config))
         student = {number: tuple(logprobs_T.tolist()) for part in parts for number, logprobs_T in part.items()}

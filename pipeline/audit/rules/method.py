@@ -1,12 +1,12 @@
 """The records against the method's rules as `plain.py` states them. No stage's code is used here."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, product, zip_longest
 from statistics import fmean
 from typing import Any
 
-from rshd.audit.results import Compare, expect, named
+from rshd.audit.results import expect, figures_of, named
 from rshd.audit.rules import plain
 from rshd.metrics.scalar_loss import Rows
 from rshd.schemas.config import Arm, Config, MethodConfig
@@ -89,8 +89,9 @@ def _aux_loss(teacher: Rows, student: Rows, clip: float) -> float:
     return plain.linear_loss(plain.aux_gradients(teacher, student, clip), chain.from_iterable(student))
 
 
-def check_loss(slot: Slot, step: Step, method: MethodConfig, same: Compare) -> None:
+def check_loss(slot: Slot, step: Step, method: MethodConfig, exact: bool) -> None:
     """Check 2.7."""
+    same = figures_of(exact)
     update, gains, picks = step.update, list(rewarded(step, method)), list(distilled(step, method))
     expect(slot, "scored rollouts", [one.place for one, _ in gains], [one.place for one in update.scored])
     for (rollout, gain), scored in zip(gains, update.scored, strict=True):
@@ -100,11 +101,12 @@ def check_loss(slot: Slot, step: Step, method: MethodConfig, same: Compare) -> N
     for (_, replay), target in zip(picks, update.targets, strict=True):
         lengths = len(target.teacher), len(target.student)
         expect(named(slot, replay), "numbers of scores", (len(replay.sample.ids),) * 2, lengths)
-    # Format 1's trainer had other log-probs than its sampler, and kept only their mean.
-    logprobs = [
-        rollout.sample.logprobs if fmean(rollout.sample.logprobs) == one.mean_logprob else [one.mean_logprob]
-        for (rollout, _), one in zip(gains, update.scored, strict=True)
-    ]
+    logprobs: list[Sequence[float]] = [rollout.sample.logprobs for rollout, _ in gains]
+    if not exact:
+        # Its trainer had other log-probs than its sampler, and kept only their mean.
+        logprobs = [[one.mean_logprob] for one in update.scored]
+    for (rollout, _), own, scored in zip(gains, logprobs, update.scored, strict=True):
+        expect(named(slot, rollout), "mean log-prob", fmean(own), scored.mean_logprob)
     gradients = (
         plain.grpo_gradients(gain, len(own), len(step.rollouts)) for (_, gain), own in zip(gains, logprobs, strict=True)
     )
@@ -125,8 +127,9 @@ def check_lineage(slot: Slot, step: Step, left: str | None) -> None:
         expect(named(slot, rollout), "weights_sha256", due, rollout.weights_sha256)
 
 
-def check_probes(slot: Slot, probes: Probes, clip: float, same: Compare) -> None:
+def check_probes(slot: Slot, probes: Probes, clip: float, exact: bool) -> None:
     """Check 2.9."""
+    same = figures_of(exact)
     for loss in probes.losses:
         where = f"{slot}, probe {loss.name!r:.80}"
         same(where, "loss_aux", _aux_loss(loss.teacher, loss.student, clip), loss.loss_aux)

@@ -23,9 +23,14 @@ from rshd.schemas.slots import Slot, Stage
 from rshd.schemas.step import Step
 
 
+def _exact(run: Run) -> bool:
+    """By the format and not by a rule's version, so that no claim in a later run buys any room."""
+    return run.plan.format > 1
+
+
 def _figures(run: Run, where: object, expected: Mapping[str, float | None], found: Mapping[str, float | None]) -> None:
     for name in dict.fromkeys([*expected, *found]):
-        figures_of(run.plan)(where, f"metric {name:.80}", expected.get(name), found.get(name))
+        figures_of(_exact(run))(where, f"metric {name:.80}", expected.get(name), found.get(name))
 
 
 def _retired(run: Run, slot: Slot) -> dict[str, int]:
@@ -38,7 +43,7 @@ def _slot(slot: Slot, step: Step, run: Run, auditor: AuditTask, results: Results
     match slot.stage:
         case Stage.PROBE:
             with results.must(checks.PROBES), computable(slot):
-                method.check_probes(slot, step.probes, config.method.lift_clip, figures_of(run.plan))
+                method.check_probes(slot, step.probes, config.method.lift_clip, _exact(run))
         case Stage.SCREEN:
             check_screenings(slot, step, auditor, config, results)
         case Stage.ADMIT:
@@ -46,7 +51,7 @@ def _slot(slot: Slot, step: Step, run: Run, auditor: AuditTask, results: Results
                 method.check_decisions(slot, step, config.method)
         case Stage.UPDATE:
             with results.must(checks.LOSS), computable(slot):
-                method.check_loss(slot, step, config.method, figures_of(run.plan))
+                method.check_loss(slot, step, config.method, _exact(run))
         case _:
             check_grades(slot, step, play_back(slot, step, auditor.task, config, results), auditor, results)
 

@@ -60,9 +60,26 @@ def carried(x: Tensor, narrow: bool, rounded: bool) -> Tensor:
     return x.to(route.current.carrier if rounded else torch.promote_types(route.current.carrier, torch.float32))
 
 
+def _onednn_linear(a: Tensor, b: Tensor) -> Tensor:
+    sums: Tensor = torch.ops.mkldnn._linear_pointwise.default(a, b, None, "none", [], "")
+    return sums
+
+
+# Products are operators that the compiler cannot see into. It would turn those of a single row into loops that round
+# each term, and it does not take oneDNN's layout.
+_library = torch.library.Library("rshd", "FRAGMENT")
+_library.define("matmul(Tensor a, Tensor b) -> Tensor")
+_library.impl("matmul", lambda a, b: (a @ b).contiguous(), "CompositeExplicitAutograd")
+_library.impl("matmul", lambda a, b: a.new_empty(*a.shape[:-1], b.shape[-1]), "Meta")
+_library.define("onednn_linear(Tensor a, Tensor b) -> Tensor")
+_library.impl("onednn_linear", _onednn_linear, "CompositeExplicitAutograd")
+_library.impl("onednn_linear", lambda a, b: a.new_empty(a.shape[0], b.shape[0]), "Meta")
+
+
 def matmul(a: Tensor, b: Tensor, narrow: bool, rounded: bool) -> Tensor:
     """The exact `a @ b` of integers, or with `rounded` in the narrow precision its nearest bfloat16."""
-    sums = carried(a, narrow, rounded) @ carried(b, narrow, rounded)
+    multiply = torch.ops.rshd.matmul if torch.compiler.is_compiling() else torch.matmul
+    sums: Tensor = multiply(carried(a, narrow, rounded), carried(b, narrow, rounded))
     return sums.bfloat16() if narrow and rounded else sums
 
 
@@ -95,18 +112,6 @@ def prepared(weight: Blocks, narrow: bool, rounded: bool = True) -> Blocks:
             matrix = torch.ops.mkldnn._reorder_linear_weight(matrix, _TYPICAL_ROWS)
         blocks.append(Quantized(matrix, scale, opaque))
     return blocks
-
-
-def _onednn_linear(a: Tensor, b: Tensor) -> Tensor:
-    sums: Tensor = torch.ops.mkldnn._linear_pointwise.default(a, b, None, "none", [], "")
-    return sums
-
-
-# The compiler takes oneDNN's layout only in an operator that it cannot see into.
-_library = torch.library.Library("rshd", "FRAGMENT")
-_library.define("onednn_linear(Tensor a, Tensor b) -> Tensor")
-_library.impl("onednn_linear", _onednn_linear, "CompositeExplicitAutograd")
-_library.impl("onednn_linear", lambda a, b: a.new_empty(a.shape[0], b.shape[0]), "Meta")
 
 
 def _sums(left: Quantized, right: Quantized, narrow: bool, rounded: bool) -> Tensor:

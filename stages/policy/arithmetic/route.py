@@ -39,6 +39,8 @@ _INDUCTOR: dict[str, Any] = {
     "cpp.dynamic_threads": True,
     "size_asserts": False,
 }
+# More than one, since the first may be all zeros.
+_TRIALS = 3
 _thread = threading.local()
 
 
@@ -53,7 +55,7 @@ def _same(found: Sequence[Tensor], expected: Sequence[Tensor]) -> bool:
 
 
 def _checked_inductor(graph: Any, examples: list[Any]) -> Callable[..., Any]:
-    """A compiled graph is used only after it has given eager torch's bits on its first real input."""
+    """A compiled graph is used only after it has given eager torch's bits on its first real inputs."""
     from torch import _inductor
 
     known = set(_inductor.list_options())
@@ -63,15 +65,16 @@ def _checked_inductor(graph: Any, examples: list[Any]) -> Callable[..., Any]:
     except Exception as error:  # The compiler raises many types, most often for want of a C++ compiler.
         _give_up(error)
         return cast(Callable[..., Any], graph.forward)
-    chosen = None
+    unproven = _TRIALS
 
     def run(*arguments: Any) -> Any:
-        nonlocal chosen
-        if chosen:
-            return chosen(*arguments)
-        expected = graph.forward(*arguments)
-        chosen = compiled if _same(compiled(*arguments), expected) else graph.forward
-        if chosen is not compiled:
+        nonlocal unproven, compiled
+        # Comparing waits for the device, which the capture of a CUDA graph forbids.
+        if not unproven or (torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()):
+            return compiled(*arguments)
+        expected, unproven = graph.forward(*arguments), unproven - 1
+        if not _same(compiled(*arguments), expected):
+            compiled, unproven = graph.forward, 0
             _give_up("its code rounds differently here")
         return expected
 

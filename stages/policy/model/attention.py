@@ -22,7 +22,7 @@ from rshd.stages.policy.arithmetic.attention import (
     by_largest,
     quantize_heads,
 )
-from rshd.stages.policy.arithmetic.elementary import TINY, inverse, total
+from rshd.stages.policy.arithmetic.elementary import inverse, largest, total
 from rshd.stages.policy.arithmetic.products import bfloat16_inside, by_length
 from rshd.stages.policy.model.packing import Segments
 from rshd.stages.policy.model.tiling import Spans, Tile, Tiling, spans_of, tiling
@@ -52,7 +52,7 @@ def _sweep(tiles: Sequence[Tile], running: Sequence[Tensor], add: Callable[[int,
 @route.fused
 def _figures(out: Tensor, mass: Tensor, dy: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The last is the unit in which the gradients of keys and values are summed."""
-    return inverse(mass), total(out * dy), dy.abs().amax().clamp_min(TINY) * 2.0**-28
+    return inverse(mass), total(out * dy), largest(dy.flatten()) * 2.0**-28
 
 
 class SpanAttention:
