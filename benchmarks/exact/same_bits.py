@@ -22,17 +22,17 @@ from rshd.plan import base_model  # noqa: E402
 from rshd.read.text import table  # noqa: E402
 
 GRADER = f"{ROOT / 'benchmarks/speed/rewards.py'}:mixed"
-# The preset, its settings, and what its auditor brings.
+# The preset, its settings, and the graders that its auditor brings.
 PLANS = {
     "diagnostic": ("diagnostic", (), ()),
-    "control": ("control", ("steps=6", "data.eval.limit=16"), ()),
+    "control": ("control", ("steps=3", "data.eval.limit=16"), ()),
     "smol": (
         "smol",
         (
             f"grader={GRADER}", "data.eval=null", "problems_per_step=2",
             "sampling.max_tokens=12", "method.arm=grpo", "checkpoint_every=2",
         ),
-        ("--grader", GRADER),
+        (GRADER,),
     ),
 }  # fmt: skip
 
@@ -51,7 +51,7 @@ def ways(python: str | None) -> dict[str, Way]:
 
 
 def campaign(name: str, options: argparse.Namespace, scratch: Path) -> bool:
-    preset, settings, brought = PLANS[name]
+    preset, settings, graders = PLANS[name]
     chosen, shown, seconds = ways(options.python), {}, {}
     for label, way in chosen.items():
         started = time.monotonic()
@@ -64,8 +64,7 @@ def campaign(name: str, options: argparse.Namespace, scratch: Path) -> bool:
     labels, rows = list(chosen), []
     for number, (label, way) in enumerate(chosen.items()):
         audited = labels if options.all_pairs else [labels[number - 1]]
-        for other in audited:
-            way.audit(scratch / other, *brought)
+        way.audit([scratch / other for other in audited], graders)
         moved = shown[label]["summary"]["updates"]["min"] - shown[label]["summary"]["updates_unmoved"]["max"]
         took = f"{seconds[label]:.0f}" if label in seconds else "-"
         rows.append([label, shown[label]["content_sha256"][:16], f"{moved:.0f}", took, str(len(audited))])

@@ -50,7 +50,7 @@ def test_killed_resumed_another_way_and_audited_a_third(tmp_path):
     Way(instructions=AVX2).train_until_killed(tmp_path / "run", "control", CONTROL, "seed-42/step-0002/rollout")
     assert not Run(tmp_path / "run").sealed
     assert Way(processes=2, budget=64).resume(tmp_path / "run")["content_sha256"] == CONTROL_CONTENT
-    assert Way(budget=200, instructions=NO_VECTORS).audit(tmp_path / "run")["tokens"] > 5000
+    assert Way(budget=200, instructions=NO_VECTORS).audit([tmp_path / "run"])[0]["tokens"] > 5000
 
 
 def test_compiled_code_gives_the_diagnostics_content_in_bfloat16(tmp_path):
