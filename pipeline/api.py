@@ -72,7 +72,7 @@ def audit(run: Run | Location, level: str = "rules", options: AuditOptions | Non
 
 
 def gate(run: Run | Location, criteria: Location | None = None, report: AuditReport | None = None) -> GateResult:
-    return judge.gate(_path(run), judge.read_criteria(Path(criteria) if criteria else None), report)
+    return judge.gate(_path(run), judge.read_criteria(Path(criteria) if criteria else None), [report] if report else [])
 
 
 def _path(run: Run | Location) -> Path:

@@ -66,19 +66,22 @@ def sign(seal: bytes, private_key: Path) -> bytes:
     return json.dumps(envelope.to_dict()).encode() + b"\n"
 
 
-def _identified(key: Ed25519PublicKey) -> SSlibKey:
+def _identified(key: Ed25519PublicKey, keyid: str = _KEY_ID) -> SSlibKey:
     public = SSlibKey.from_crypto(key)
-    public.keyid = _KEY_ID
+    public.keyid = keyid
     return public
 
 
 def verify(seal: bytes, signature: Path, public_key: Path) -> None:
-    key, data = _identified(_public(public_key)), _read(signature, 2 * layout.MAX_DOCUMENT)
+    key, data = _public(public_key), _read(signature, 2 * layout.MAX_DOCUMENT)
     try:
-        envelope = Envelope.from_dict(json.loads(data))
+        values = json.loads(data)
+        # Each signature is tried, under a key id of our own.
+        ours = [{"keyid": str(number), "sig": one["sig"]} for number, one in enumerate(values["signatures"])]
+        envelope = Envelope.from_dict(values | {"signatures": ours})
         if envelope.payload_type != PAYLOAD_TYPE:
             raise Damaged(f"{signature}: expected a payload of type {PAYLOAD_TYPE}")
-        envelope.verify([key], threshold=1)
+        envelope.verify([_identified(key, keyid) for keyid in envelope.signatures], threshold=1)
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError, FormatError):
         raise Damaged(f"{signature}: not a DSSE envelope") from None
     except VerificationError:

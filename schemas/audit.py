@@ -1,7 +1,9 @@
 """What an audit reports."""
 
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import computed_field, model_validator
 
 from rshd.schemas.base import Count, Frozen, Sha256
 from rshd.schemas.config import Precision
@@ -55,7 +57,6 @@ class AuditReport(Frozen):
     seal_sha256: Sha256 | None
     """Null for a run that is unfinished or unreadable."""
     level: Level
-    verdict: Literal["passed", "failed", "incomplete"]
     sampled: bool = False
     """Only a random part of the run was checked at the deeper levels."""
     checks: tuple[Check, ...]
@@ -63,6 +64,17 @@ class AuditReport(Frozen):
     tokens: Count = 0
     """Sampled tokens that were checked with the model."""
     spot_check: SpotCheck | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_verdict(cls, values: Any) -> Any:
+        """A stored verdict is never believed."""
+        return {key: one for key, one in values.items() if key != "verdict"} if isinstance(values, dict) else values
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Literal["passed", "failed", "incomplete"]:
+        return "failed" if self.failures else "incomplete" if self.open_checks else "passed"
 
     @property
     def failures(self) -> list[Check]:

@@ -9,7 +9,7 @@ from rshd.audit.files import integrity, ties
 from rshd.audit.options import AuditOptions
 from rshd.audit.results import Halt, Results
 from rshd.receipts.run import Run
-from rshd.schemas.audit import AuditReport, Level, Status
+from rshd.schemas.audit import AuditReport, Level
 from rshd.schemas.errors import Refused
 from rshd.train.failures import out_of_memory
 
@@ -78,12 +78,9 @@ def audit(path: Path, level: Level = Level.RULES, options: AuditOptions = _NOTHI
                 with _as_far_as_possible(Level.FILES if level is Level.FILES else Level.RULES, results):
                     _contents(run, level, options, results)
     found = tuple(map(results.result, checks.checks_of(level)))
-    failed = any(one.status is Status.FAILED for one in found)
-    unfinished = any(one.status is Status.NOT_CHECKED and one.required for one in found)
     return AuditReport(
         seal_sha256=seal_sha256,
         level=level,
-        verdict="failed" if failed else "incomplete" if unfinished else "passed",
         sampled=results.spot_check is not None,
         checks=found,
         precision=run.config.precision if run else None,

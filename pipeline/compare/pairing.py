@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from rshd.read.diff import plan_differences
+from rshd.receipts import layout
 from rshd.receipts.run import Run
 from rshd.schemas.config import Arm
 from rshd.schemas.errors import Refused
@@ -18,6 +19,7 @@ _FREE = (
     "config.seeds",
     "config.method.match_tokens",
     "matched",
+    # Compared seed by seed, since runs of one arm have different seeds.
     "files.inputs/parent-*",
     # Names of things whose content is compared: the files, `model.sha256`, `parent` and each set's grader.
     "commit",
@@ -103,4 +105,13 @@ def pair_up(runs: Sequence[Run]) -> dict[Arm, dict[int, Run]]:
                 f"the arm {arm} lacks the seed(s) {missing}, and leaving seeds out could bias the result; "
                 f"run it with `--seeds {missing}` and add that run"
             )
+    for seed in sorted(seeds):
+        first, *others = (found[seed] for found in arms.values())
+        name = layout.parent_weights(seed)
+        for other in others:
+            if first.plan_receipt.digests.get(name) != other.plan_receipt.digests.get(name):
+                raise Refused(
+                    f"{first.path} and {other.path} name one parent, but start seed {seed} from different weights; "
+                    "audit both with --parent"
+                )
     return arms

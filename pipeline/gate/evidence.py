@@ -1,10 +1,11 @@
-"""The requirements on a run's evidence. Results deeper than `files` come from the caller, never from the run."""
+"""The requirements on a run's evidence. Results deeper than `files` come from an audit, never from the run."""
 
 import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from rshd.audit.checks import checks_of
 from rshd.gate.outcome import Result
 from rshd.plan import settings
 from rshd.plan.changes import stale
@@ -31,19 +32,24 @@ def read_audit(path: Path) -> AuditReport:
         raise Refused(f"{path} is not an audit report; write one with `rshd audit RUN --json > FILE`") from None
 
 
-def _audit(run: Run, required: Requirements, report: AuditReport | None) -> Result:
-    if report is None:
-        advice = f"expected level {required.level}; pass the output of `rshd audit --json` as --audit"
-        return Result("audit", False, advice)
+def _audit(run: Run, required: Requirements, report: AuditReport) -> Result:
+    """The checks decide. What a report says of its own verdict, level and coverage counts only if they bear it out."""
     if report.seal_sha256 != run.seal_sha256:
         return Result("audit", False, f"expected a report on seal {run.seal_sha256}, found {report.seal_sha256}")
-    if report.verdict != "passed":
-        return Result("audit", False, "; ".join([report.verdict, *(check.message for check in report.open_checks[:1])]))
+    if report.open_checks:
+        return Result("audit", False, f"{report.verdict}; {report.open_checks[0].message}")
     if report.level.depth < required.level.depth:
         return Result("audit", False, f"expected level {required.level}, found {report.level}")
-    if report.sampled and not required.sampled and required.level.depth > Level.RULES.depth:
+    passed = {one.number: one for one in report.checks if one.status is Status.PASSED}
+    due = [one.number for one in checks_of(report.level) if one.required]
+    if missing := [number for number in due if number not in passed]:
+        return Result(
+            "audit", False, f"the report is of level {report.level}, but check {missing[0]} has not passed in it"
+        )
+    sampled = report.sampled or any(passed[number].checked < passed[number].total for number in due)
+    if sampled and not required.sampled and required.level.depth > Level.RULES.depth:
         return Result("audit", False, "expected a whole audit, found a spot check")
-    return Result("audit", True, f"passed at level {report.level}{', as a spot check' if report.sampled else ''}")
+    return Result("audit", True, f"passed at level {report.level}{', as a spot check' if sampled else ''}")
 
 
 def _checkout(run: Run, params: Path) -> Result:
@@ -63,7 +69,7 @@ def requirements(run: Run, required: Requirements, files: AuditReport, report: A
     if required.clean and (plan.commit or not required.commit):
         clean = plan.commit is not None and not differences
         yield Result("clean", clean, "the source is the commit's" if clean else f"{differences}; commit, and run again")
-    if report or required.level is not Level.FILES:
+    if report:
         yield _audit(run, required, report)
     bound = [one for one in (files, report) if one and one.seal_sha256 == run.seal_sha256]
     for tie in required.verified:

@@ -1,9 +1,11 @@
 """The gate itself."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rshd.audit.levels import audit
+from rshd.audit.options import AuditOptions
 from rshd.compare.comparison import compare
 from rshd.gate import bounds, evidence
 from rshd.gate.outcome import GateResult, Result
@@ -11,6 +13,7 @@ from rshd.plan import settings
 from rshd.receipts.run import Run
 from rshd.schemas.audit import AuditReport, Level
 from rshd.schemas.criteria import Acceptance, Requirements
+from rshd.schemas.errors import Damaged, Unsupported
 
 
 def read_criteria(path: Path | None = None) -> Acceptance:
@@ -29,19 +32,43 @@ def tightened(acceptance: Acceptance, level: str | None, checkout: Path | None) 
     return acceptance.model_copy(update={"require": required.model_copy(update=changes)})
 
 
-def gate(
-    path: Path, acceptance: Acceptance, report: AuditReport | None = None, against: Sequence[Path] = ()
-) -> GateResult:
-    """No metric is read from a run that is damaged or unfinished."""
+def _evidence(path: Path, required: Requirements, given: Sequence[AuditReport]) -> list[Result]:
+    """With no audit given, the gate makes the one that is required."""
     files = audit(path, Level.FILES)
     if files.verdict != "passed":
-        return GateResult((Result("files", False, "; ".join(dict.fromkeys(one.message for one in files.open_checks))),))
-    run, comparison = Run(path), {}
-    if against:
-        comparison = compare([run, *map(Run, against)]).metrics
-    results = (
-        Result("files", True, f"sealed and whole; content {run.seal.content_sha256}"),
-        *evidence.requirements(run, acceptance.require, files, report),
-        *bounds.criteria(acceptance.criteria, run, comparison),
-    )
-    return GateResult(results, run.seal.remarks)
+        return [Result("files", False, "; ".join(dict.fromkeys(one.message for one in files.open_checks)))]
+    run = Run(path)
+    if not given and (required.level is not Level.FILES or required.verified):
+        given = [audit(path, required.level, AuditOptions(repo=Path.cwd()))]
+    # A failure in any audit stands. Otherwise the deepest counts.
+    report = max(given, key=lambda one: (bool(one.failures), not one.open_checks, one.level.depth), default=None)
+    whole = Result("files", True, f"sealed and whole; content {run.seal.content_sha256}")
+    return [whole, *evidence.requirements(run, required, files, report)]
+
+
+def _seal(path: Path) -> str | None:
+    try:
+        return Run(path).seal_sha256
+    except (Damaged, Unsupported):
+        return None
+
+
+def gate(
+    path: Path, acceptance: Acceptance, reports: Sequence[AuditReport] = (), against: Sequence[Path] = ()
+) -> GateResult:
+    """No metric is read from a run that is damaged or unfinished."""
+    seals = {other: _seal(other) for other in against}
+    # A report on none of the runs is held against the first, and fails there.
+    own = _seal(path)
+    strays = [one for one in reports if one.seal_sha256 not in (own, *seals.values())]
+    results = _evidence(path, acceptance.require, strays or [one for one in reports if one.seal_sha256 == own])
+    if not results[0].passed:
+        return GateResult(tuple(results))
+    run = Run(path)
+    comparison = compare([run, *map(Run, against)]).metrics if against else {}
+    # Another arm has other settings, and so other content.
+    shared = acceptance.require.model_copy(update={"checkout": None, "content_sha256": None})
+    for other, seal in seals.items():
+        found = _evidence(other, shared, [one for one in reports if one.seal_sha256 == seal])
+        results += [replace(one, name=f"{one.name} of {other}") for one in found]
+    return GateResult((*results, *bounds.criteria(acceptance.criteria, run, comparison)), run.seal.remarks)

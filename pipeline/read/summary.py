@@ -90,5 +90,6 @@ def describe(run: dict[str, Any], everything: bool = False) -> str:
             table(["", *(f"seed {seed}" for seed in shown), *spread], rows),
             "",
             *run["remarks"],
+            "These are the run's own claims. Nothing was verified; `rshd audit` does that.",
         ]
     )

@@ -8,7 +8,8 @@ from forger import clone, reissue
 from harness import cli
 from honest import make_keys
 
-from rshd.receipts import layout
+from rshd.receipts import layout, signing
+from rshd.schemas.errors import Damaged
 
 
 @pytest.fixture
@@ -75,3 +76,14 @@ def test_cosign_verifies_the_envelope_offline(toy, keys, signature, tmp_path):
     assert done.returncode == 0, done.stderr
     assert cosign(make_keys(tmp_path)[1], toy.run.path / layout.PLAN).returncode
     assert cosign(keys[1], toy.run.path / layout.problems("train")).returncode
+
+
+@pytest.mark.parametrize("hint", [{}, {"keyid": "release-key"}, {"keyid": None}])
+def test_a_key_id_is_only_a_hint(hint, keys, tmp_path):
+    envelope, path = json.loads(signing.sign(b"seal", keys[0])), tmp_path / "run.dsse"
+    right, wrong = envelope["signatures"][0], json.loads(signing.sign(b"other", keys[0]))["signatures"][0]
+    path.write_text(json.dumps(envelope | {"signatures": [{"sig": one["sig"]} | hint for one in (wrong, right)]}))
+    signing.verify(b"seal", path, keys[1])
+    path.write_text(json.dumps(envelope | {"signatures": [{"sig": wrong["sig"]} | hint]}))
+    with pytest.raises(Damaged, match="not signed with the key"):
+        signing.verify(b"seal", path, keys[1])

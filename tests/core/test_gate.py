@@ -3,9 +3,11 @@ import shutil
 from xml.etree import ElementTree
 
 import pytest
+from forger import reissue
 from harness import cli, train
 
 from rshd.plan import settings
+from rshd.receipts import layout
 
 
 @pytest.fixture
@@ -51,12 +53,11 @@ def test_bad_criteria_are_refused_and_leave_no_old_verdict(criteria, gate, tmp_p
     assert not (tmp_path / "gate.xml").exists()
 
 
-def test_a_deeper_level_needs_the_callers_audit_of_this_very_seal(gate, diagnostic_run, tmp_path):
+def test_a_deeper_level_needs_an_audit_of_this_very_seal(gate, diagnostic_run, tmp_path):
     def audit(run, *arguments):
         (tmp_path / "audit.json").write_text(cli("audit", run.path, "--json", *arguments).stdout)
         return gate("require: {level: samples}", "--audit", "audit.json")
 
-    assert "pass the output of" in gate("require: {level: samples}", "--level", "files")[1]["audit"]
     assert audit(diagnostic_run, "--level", "rules")[1] == {"audit": "expected level samples, found rules"}
     other = train(tmp_path / "other", "seeds=1", "steps=1")
     assert "expected a report on seal" in audit(other, "--level", "samples")[1]["audit"]
@@ -91,3 +92,62 @@ def test_junit_and_markdown_keep_text_as_text(gate, tmp_path):
     assert (suite.get("tests"), suite.get("failures")) == ("4", "1")
     assert [case.get("name") for case in suite if case.find("failure") is not None] == ["<b>|\\x1b[31m"]
     assert r"| \<b\>\|\\x1b\[31m | **FAIL** |" in (tmp_path / "a.md").read_text()
+
+
+def inflated(run, out):
+    return reissue(run, out, seeds={seed: one | {"pass_rate": 0.99} for seed, one in run.seal.seeds.items()})
+
+
+def test_with_no_audit_given_the_gate_makes_it(gate, diagnostic_run, tmp_path):
+    assert gate("require: {level: samples}", "--level", "files") == (0, {})
+    code, failed = gate("require: {level: rules}", folder=inflated(diagnostic_run, tmp_path / "forged").path)
+    assert (code, "metric pass_rate" in failed["audit"]) == (1, True)
+
+
+def unfailed(report):
+    report["checks"] = [one for one in report["checks"] if one["status"] == "passed"]
+
+
+def optional(report):
+    for check in report["checks"]:
+        check |= {"required": False} | ({} if check["status"] == "passed" else {"status": "not_checked"})
+
+
+@pytest.mark.parametrize("change", [lambda report: report.update(verdict="passed"), unfailed, optional])
+def test_an_edited_audit_of_a_forged_run_does_not_pass(change, gate, diagnostic_run, tmp_path):
+    forged = inflated(diagnostic_run, tmp_path / "forged").path
+    change(report := json.loads(cli("audit", forged, "--json").stdout))
+    (tmp_path / "audit.json").write_text(json.dumps(report | {"verdict": "passed"}))
+    assert list(gate("require: {level: rules}", "--audit", "audit.json", folder=forged)[1]) == ["audit"]
+
+
+@pytest.mark.parametrize(
+    ("options", "edits", "said"),
+    [([], {"level": "samples"}, "check 3.1"), (["--level", "samples", "--step", 1], {"sampled": False}, "spot check")],
+)
+def test_an_audit_is_no_deeper_or_wider_than_its_checks(options, edits, said, gate, diagnostic_run, tmp_path):
+    report = json.loads(cli("audit", diagnostic_run.path, "--json", *options).stdout)
+    (tmp_path / "audit.json").write_text(json.dumps(report | edits))
+    assert said in gate("require: {level: samples}", "--audit", "audit.json")[1]["audit"]
+
+
+def test_every_run_of_a_comparison_is_held_to_the_requirements(gate, diagnostic_run, tmp_path):
+    baseline = train(tmp_path / "grpo", "method.arm=grpo")
+    criteria = "require: {level: rules, commit: false, clean: false}"
+    assert gate(criteria, "--against", "grpo") == (0, {})
+    forged = inflated(baseline, tmp_path / "forged").path
+    for name, run in (("first.json", diagnostic_run.path), ("second.json", forged)):
+        (tmp_path / name).write_text(cli("audit", run, "--json").stdout)
+    for audits in ([], ["--audit", "first.json"], ["--audit", "second.json", "--audit", "first.json"]):
+        assert list(gate(criteria, "--against", "forged", *audits)[1]) == ["audit of forged"]
+
+
+def test_arms_that_start_from_different_weights_are_not_compared(diagnostic_run, tmp_path):
+    common = "seeds=42,43", "steps=1", f"parent={diagnostic_run.path}"
+    one, other = (train(tmp_path / arm, *common, f"method.arm={arm}") for arm in ("rshd", "grpo"))
+    assert cli("compare", one.path, other.path).returncode == 0
+    swapped = reissue(
+        one, tmp_path / "swapped", files={layout.parent_weights(43): one.input(layout.parent_weights(42))}
+    )
+    done = cli("compare", swapped.path, other.path)
+    assert (done.returncode, "start seed 43 from different weights" in done.stderr) == (2, True)

@@ -13,7 +13,9 @@ from rshd.receipts.store import refuse_inside_run
 def gate(
     folder: RunFolder,
     criteria: Annotated[Path | None, typer.Option(help="By default acceptance.yaml, or the built-in one.")] = None,
-    audit: Annotated[Path | None, typer.Option(help="Your own `rshd audit --json` of this run.")] = None,
+    audit: Annotated[
+        list[Path] | None, typer.Option(metavar="F", help="Your own `rshd audit --json` of one of the runs.")
+    ] = None,
     level: Annotated[str | None, typer.Option(help="Require an audit at least this deep.")] = None,
     checkout: Annotated[
         Path | None,
@@ -36,7 +38,7 @@ def gate(
         if path.is_file():
             path.unlink()
     acceptance = judge.tightened(judge.read_criteria(criteria), level, checkout)
-    result = judge.gate(folder, acceptance, evidence.read_audit(audit) if audit else None, against or ())
+    result = judge.gate(folder, acceptance, [evidence.read_audit(one) for one in audit or ()], against or ())
     for path, render in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(render(result), encoding="utf-8")

@@ -2,7 +2,7 @@
 require:
   commit: true
   clean: true
-  level: files # a deeper level needs `--audit FILE`
+  level: files # or rules, samples, updates
   verified: [] # any of: commit, data, signature, plan
 
 criteria:
