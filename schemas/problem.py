@@ -24,7 +24,7 @@ class Problem(Frozen):
     prompt: str
     """The last user turn. Options of a multiple-choice problem are written out in it as `A. ...` lines."""
     answer: str
-    """The reference, as text; a letter for multiple choice; empty if there is none. Only graders and the screen read it."""
+    """The reference as text: a letter for multiple choice, empty if there is none. For graders and screen only."""
     reference: JsonValue = None
     """A ground truth that is a list or a mapping, as the data gives it. Only the user's own functions read it."""
     context: tuple[Message, ...] = ()
