@@ -13,7 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from rshd.schemas.config import DataSource, GradingConfig
+from rshd.schemas.config import GradingConfig
+from rshd.schemas.data import DataSource
 from rshd.stages.tasks.data.load import load
 from rshd.stages.tasks.data.overlap import shared_problems
 from rshd.stages.tasks.graders.grader import Grader, resolve

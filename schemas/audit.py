@@ -23,7 +23,20 @@ class Level(StrEnum):
 class Status(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
+    PARTLY_CHECKED = "partly_checked"
     NOT_CHECKED = "not_checked"
+    DOES_NOT_APPLY = "does_not_apply"
+
+    @classmethod
+    def covering(cls, checked: int, total: int, whole: bool = True) -> "Status":
+        """Of a check that found nothing false. Unless `whole`, it did not get to see all that there is."""
+        if whole and checked == total:
+            return cls.PASSED if total else cls.DOES_NOT_APPLY
+        return cls.PARTLY_CHECKED if checked else cls.NOT_CHECKED
+
+    @property
+    def holds(self) -> bool:
+        return self in (Status.PASSED, Status.DOES_NOT_APPLY)
 
 
 Tie = Literal["commit", "data", "signature", "plan", "parent", "grader"]
@@ -43,7 +56,15 @@ class Check(Frozen):
     tie: Tie | None = None
     """Set for a tie to the outside."""
     required: bool = True
-    """Whether leaving it unchecked makes the audit incomplete. Ties are not required."""
+    """Whether leaving it unchecked makes the audit incomplete. Ties are not, nor is what a spot check left out."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_more_than_covered(cls, values: Any) -> Any:
+        match values:
+            case {"status": Status.PASSED, "checked": int(checked), "total": int(total)}:
+                return values | {"status": Status.covering(checked, total)}
+        return values
 
 
 class SpotCheck(Frozen):
@@ -56,6 +77,8 @@ class SpotCheck(Frozen):
 class AuditReport(Frozen):
     seal_sha256: Sha256 | None
     """Null for a run that is unfinished or unreadable."""
+    plan_sha256: Sha256 | None = None
+    """Names such a run, if it has a plan at all."""
     level: Level
     sampled: bool = False
     """Only a random part of the run was checked at the deeper levels."""
@@ -64,6 +87,8 @@ class AuditReport(Frozen):
     tokens: Count = 0
     """Sampled tokens that were checked with the model."""
     spot_check: SpotCheck | None = None
+    scoring: dict[str, str] = {}
+    """The settings that define the run's scores, where they are not the defaults."""
 
     @model_validator(mode="before")
     @classmethod
@@ -83,4 +108,4 @@ class AuditReport(Frozen):
     @property
     def open_checks(self) -> list[Check]:
         """Those that keep the audit from passing: the failures, or else the required checks that were not made."""
-        return self.failures or [one for one in self.checks if one.status is Status.NOT_CHECKED and one.required]
+        return self.failures or [one for one in self.checks if one.required and not one.status.holds]

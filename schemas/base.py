@@ -23,3 +23,8 @@ class Frozen(BaseModel):
         use_attribute_docstrings=True,
         json_schema_serialization_defaults_required=True,
     )
+
+
+class Settings(Frozen):
+    # A plan lists every setting that its release had, so one that is missing is younger than the run.
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)

@@ -1,11 +1,13 @@
 """Every setting of a run. The resolved form is stored in the plan."""
 
 from enum import StrEnum
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-from rshd.schemas.base import Count, Frozen, Positive
+from rshd.schemas.base import Count, Positive, Settings
+from rshd.schemas.data import DataConfig, DataSource
+from rshd.schemas.graders import Graders
 
 DIAGNOSTIC_MAX_STEPS = 8
 MAX_UPDATES = 50_000
@@ -14,11 +16,6 @@ Precision = Literal["float64", "float32", "bfloat16"]
 Rate = Annotated[float, Field(gt=0, strict=True)]
 NonNegative = Annotated[float, Field(ge=0, strict=True)]
 Decay = Annotated[float, Field(ge=0, lt=1, strict=True)]
-
-
-class Settings(Frozen):
-    # A plan lists every setting that its release had, so one that is missing is younger than the run.
-    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
 
 
 class Arm(StrEnum):
@@ -44,48 +41,6 @@ class ModelConfig(Settings):
     """Adapters are scaled by alpha / rank."""
     thinking: bool = False
     """Let a thinking model think before it answers. Notes are always written without."""
-
-
-class DataSource(Settings):
-    path: str
-    """A file, a hub data set, `builtin:arithmetic` or `builtin:control`."""
-    subset: str | None = None
-    """A hub data set's configuration."""
-    split: str | None = None
-    """A hub or built-in data set's split."""
-    revision: str | None = None
-    """A hub data set's branch, tag or commit."""
-    prompt_column: str | None = None
-    """Recognised when unset."""
-    answer_column: str | None = None
-    """Recognised when unset."""
-    options_column: str | None = None
-    """Recognised when unset."""
-    limit: Positive | None = None
-    """Use the first rows only."""
-    grader: str | None = None
-    """This set's own grader, in place of the top-level one."""
-
-
-def _source(value: Any) -> Any:
-    return {"path": value} if isinstance(value, str) else value
-
-
-def _named_sources(value: Any) -> Any:
-    if value is None:
-        return {}
-    return {"test": value} if isinstance(value, str) or (isinstance(value, dict) and "path" in value) else value
-
-
-Source = Annotated[DataSource, BeforeValidator(_source)]
-SetName = Annotated[str, Field(pattern="^[a-z0-9][a-z0-9_-]{0,39}$")]
-
-
-class DataConfig(Settings):
-    train: Source | None = None
-    """A path, or a mapping of the source settings."""
-    eval: Annotated[dict[SetName, Source], BeforeValidator(_named_sources)] = {}
-    """One held-out source, which is then named `test`, or a mapping from names to sources."""
 
 
 class GradingConfig(Settings):
@@ -193,8 +148,8 @@ class Config(Settings):
     """Groups per update."""
     device: Literal["cpu", "cuda"] = "cpu"
     """Never chosen for you."""
-    grader: str = "auto"
-    """`math`, `exact`, `choice` or `FILE.py:NAME`; `auto` picks a built-in one from the answers."""
+    grader: Graders = "auto"
+    """`math`, `exact`, `choice`, `FILE.py:NAME`, or a weighted list. `auto` picks a built-in one from the answers."""
     parent: str | None = None
     """A sealed run whose final weights this one starts from."""
     token_budget: Annotated[Positive, Field(ge=16)] | None = None

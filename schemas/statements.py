@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field, WithJsonSchema
 
 from rshd.schemas.base import Count, Frozen, Metrics, Positive, Sha256
 from rshd.schemas.config import Config
+from rshd.schemas.data import DataOrigin
 from rshd.schemas.rules import RuleVersions
 from rshd.schemas.slots import Slot
 
@@ -47,14 +48,6 @@ class Source(Frozen):
     """For each copied file that belongs to the repository, its path there."""
     differences: tuple[str, ...]
     """How the source differs from the commit, or why there is no commit. Empty means clean."""
-
-
-class DataOrigin(Frozen):
-    sha256: Sha256 | None
-    """Of the user's file. Null for built-in and hub data."""
-    layout: str
-    problems: Positive
-    grader: str
 
 
 class Model(Frozen):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rshd.schemas.audit import Level, Tie
+from rshd.schemas.audit import AuditReport, Level, Tie
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,9 @@ LINEAGE = CheckSpec("2.8", "one line of weights", rules=("arithmetic",))
 PROBES = CheckSpec("2.9", "probes")
 METRICS = CheckSpec("2.10", "metrics", rules=("metrics",))
 GRADER = CheckSpec("2.11", "grader is the run's", "grader", required=False)
+ACCEPTED = CheckSpec("2.12", "a plan that the trainer accepts", rules=("data", "graders", "prompts"))
+UNSEEN = CheckSpec("2.13", "no held-out problem trained on", rules=("data", "prompts"))
+ANCESTORS = CheckSpec("2.14", "nor by an ancestor", "parent", required=False, rules=("data", "prompts"))
 
 MODEL = CheckSpec("3.1", "base model and tokenizer", rules=("prompts",))
 WEIGHTS = CheckSpec("3.2", "weights are the named ones", rules=("arithmetic",))
@@ -58,3 +61,9 @@ PROBED = CheckSpec("4.4", "probes repeat", rules=("arithmetic", "prompts", "scre
 def checks_of(level: Level) -> list[CheckSpec]:
     """Those of this level and the ones before it."""
     return [one for one in globals().values() if isinstance(one, CheckSpec) and one.level.depth <= level.depth]
+
+
+def checks_due(report: AuditReport) -> list[CheckSpec]:
+    """Those that must hold for the report to reach its level. One by 0.1.0, which names no plan, had fewer."""
+    younger = () if report.plan_sha256 else (ACCEPTED, UNSEEN)
+    return [one for one in checks_of(report.level) if one.required and one not in younger]

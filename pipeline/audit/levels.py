@@ -8,6 +8,7 @@ from rshd.audit import checks
 from rshd.audit.files import integrity, ties
 from rshd.audit.options import AuditOptions
 from rshd.audit.results import Halt, Results
+from rshd.metrics.scoring import scoring
 from rshd.receipts.run import Run
 from rshd.schemas.audit import AuditReport, Level
 from rshd.schemas.errors import Refused
@@ -38,6 +39,7 @@ def _as_far_as_possible(level: Level, results: Results) -> Iterator[None]:
 def _contents(run: Run, level: Level, options: AuditOptions, results: Results) -> None:
     """All that needs the records to be understood. A cheaper level goes through the whole run first."""
     from rshd.audit.files.data import check_origins
+    from rshd.audit.rules.plan import check_held_out, check_plan
     from rshd.audit.rules.records import check_rules
     from rshd.audit.rules.task import audit_task
     from rshd.train.task import stored_problems
@@ -48,7 +50,9 @@ def _contents(run: Run, level: Level, options: AuditOptions, results: Results) -
     if level is Level.FILES:
         return
     with audit_task(run, problems, options, results) as ready:
+        check_plan(run, ready, results)
         check_rules(run, ready, results)
+        check_held_out(run, ready.task, options, results)
         if level is Level.RULES:
             return
         with _as_far_as_possible(Level.SAMPLES, results):
@@ -80,10 +84,12 @@ def audit(path: Path, level: Level = Level.RULES, options: AuditOptions = _NOTHI
     found = tuple(map(results.result, checks.checks_of(level)))
     return AuditReport(
         seal_sha256=seal_sha256,
+        plan_sha256=integrity.plan_sha256(path),
         level=level,
         sampled=results.spot_check is not None,
         checks=found,
         precision=run.config.precision if run else None,
         tokens=results.tokens,
         spot_check=results.spot_check,
+        scoring=scoring(run.config) if run else {},
     )

@@ -33,6 +33,8 @@ class AuditOptions:
     """Bounds memory, and changes no result. By default set by device."""
     device: str | None = None
     """By default the run's, if this machine has one of its kind."""
+    ancestors: tuple[Path, ...] = ()
+    """The runs that the parent descends from. One that lies beside its child is found without this."""
 
     def __post_init__(self) -> None:
         if (self.signature is None) != (self.key is None):

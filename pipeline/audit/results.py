@@ -10,12 +10,13 @@ from rshd.audit import checks
 from rshd.audit.checks import CheckSpec, checks_of
 from rshd.schemas import rules
 from rshd.schemas.audit import Check, Level, SpotCheck, Status
-from rshd.schemas.errors import Damaged, Unsupported
+from rshd.schemas.errors import Damaged, Refused, Unsupported
 from rshd.schemas.records import Record
 from rshd.schemas.slots import Slot
 from rshd.schemas.statements import Plan, release_to_install
 
 NOT_REACHED = "not reached, because of another check"
+_LEFT_OUT = "the spot check left steps out"
 # Later checks start from what these found on record, so they can go on where a rule has another version.
 _TAKEN_AS_RECORDED = (checks.DATA, checks.GRADES, checks.SCREEN, checks.LOSS, checks.METRICS)
 _SHOWN_CHARACTERS = 160
@@ -70,6 +71,17 @@ def computable(where: object) -> Iterator[None]:
         raise Damaged(f"{where}: the recorded numbers cannot be computed with: {_shown(str(error))}") from None
 
 
+@contextmanager
+def blaming(where: object) -> Iterator[None]:
+    """What the trainer would refuse, an honest run cannot hold."""
+    try:
+        yield
+    except Unsupported:
+        raise
+    except Refused as error:
+        raise Damaged(f"{where}: {error}") from None
+
+
 def named(slot: Slot, record: Record) -> str:
     """Seed, step, stage and record, as every message gives them."""
     fields = ("set", "position", "index", "replay")
@@ -101,6 +113,9 @@ class Results:
             for (name, theirs), (_, ours) in zip(plan.rules, rules.CURRENT, strict=True)
             if theirs != ours
         }
+
+    def has_our(self, rule: str) -> bool:
+        return rule not in self._other_rules
 
     @contextmanager
     def check(self, check: CheckSpec, count: int = 1) -> Iterator[None]:
@@ -135,7 +150,7 @@ class Results:
             raise Halt(f"not reached, because of check {check.number}: {tally.unsupported}")
 
     def begin(self, level: Level) -> None:
-        """From now on, a check of this level that finds nothing to look at has passed."""
+        """From now on, a check of this level that finds nothing to look at does not apply."""
         for check in checks_of(level):
             if check.level is level and not check.tie:
                 self.count(check, 0)
@@ -151,7 +166,7 @@ class Results:
         self._tallies[check].total += count
 
     def skip(self, check: CheckSpec, reason: str, count: int = 1) -> None:
-        """Without a reason, the part was left out on purpose, and only the coverage shows it."""
+        """Without a reason, the part was left out by a spot check."""
         self._tallies[check].total += count
         self._tallies[check].lacking = self._tallies[check].lacking or reason
 
@@ -163,7 +178,8 @@ class Results:
     def result(self, check: CheckSpec) -> Check:
         tally = self._tallies.get(check, _Tally(lacking=NOT_REACHED))
         message = tally.failure or tally.unsupported or tally.lacking
-        status = Status.FAILED if tally.failure else Status.NOT_CHECKED if message else Status.PASSED
+        status = Status.FAILED if tally.failure else Status.covering(tally.checked, tally.total, whole=not message)
+        left_out = not (message or status.holds)
         return Check(
             number=check.number,
             name=check.name,
@@ -172,7 +188,7 @@ class Results:
             checked=tally.checked,
             total=tally.total,
             # It may quote a stranger's file name, of any length and in any encoding.
-            message=message[:_MESSAGE_CHARACTERS].encode(errors="backslashreplace").decode(),
+            message=_LEFT_OUT if left_out else message[:_MESSAGE_CHARACTERS].encode(errors="backslashreplace").decode(),
             tie=check.tie,
-            required=check.required or bool(tally.unsupported),
+            required=(check.required and not left_out) or bool(tally.unsupported),
         )

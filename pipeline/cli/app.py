@@ -2,7 +2,7 @@
 
 import typer
 
-from rshd.cli.commands import compare, gate, inspect_data, inspect_run, project, publish, train, verify
+from rshd.cli.commands import compare, gate, inspect_data, inspect_grading, inspect_run, project, publish, train, verify
 
 
 def build_app() -> typer.Typer:
@@ -29,8 +29,8 @@ def build_app() -> typer.Typer:
         publish.report,
         publish.export,
         inspect_data.data,
-        inspect_data.grade,
-        inspect_data.screen,
+        inspect_grading.grade,
+        inspect_grading.screen,
     ):
         app.command()(command)
     return app

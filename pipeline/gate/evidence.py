@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rshd.audit.checks import checks_of
+from rshd.audit.checks import checks_due
+from rshd.audit.wording import conclusion
 from rshd.gate.outcome import Result
 from rshd.plan import settings
 from rshd.plan.changes import stale
 from rshd.receipts.run import Run
-from rshd.schemas.audit import AuditReport, Level, Status
+from rshd.schemas.audit import AuditReport, Level, Status, Tie
 from rshd.schemas.criteria import Requirements
-from rshd.schemas.errors import Refused
+from rshd.schemas.errors import Damaged, Refused, Unsupported
 
 
 def _without_tolerances(report: Any) -> Any:
@@ -32,6 +33,14 @@ def read_audit(path: Path) -> AuditReport:
         raise Refused(f"{path} is not an audit report; write one with `rshd audit RUN --json > FILE`") from None
 
 
+def seal_on_disk(path: Path) -> str | None:
+    """Its digest, whether or not the run's other files match it."""
+    try:
+        return Run(path).seal_sha256
+    except (Damaged, Unsupported):
+        return None
+
+
 def _audit(run: Run, required: Requirements, report: AuditReport) -> Result:
     """The checks decide. What a report says of its own verdict, level and coverage counts only if they bear it out."""
     if report.seal_sha256 != run.seal_sha256:
@@ -40,16 +49,24 @@ def _audit(run: Run, required: Requirements, report: AuditReport) -> Result:
         return Result("audit", False, f"{report.verdict}; {report.open_checks[0].message}")
     if report.level.depth < required.level.depth:
         return Result("audit", False, f"expected level {required.level}, found {report.level}")
-    passed = {one.number: one for one in report.checks if one.status is Status.PASSED}
-    due = [one.number for one in checks_of(report.level) if one.required]
-    if missing := [number for number in due if number not in passed]:
-        return Result(
-            "audit", False, f"the report is of level {report.level}, but check {missing[0]} has not passed in it"
-        )
-    sampled = report.sampled or any(passed[number].checked < passed[number].total for number in due)
-    if sampled and not required.sampled and required.level.depth > Level.RULES.depth:
+    holding = {one.number for one in report.checks if one.status.holds}
+    short = [one for one in checks_due(report) if one.number not in holding]
+    # Only the deeper levels can be spot checks.
+    if missing := [one.number for one in short if not (report.spot_check and one.level.depth > Level.RULES.depth)]:
+        return Result("audit", False, f"the report is of level {report.level}, but check {missing[0]} has not passed")
+    if short and not required.sampled and required.level.depth > Level.RULES.depth:
         return Result("audit", False, "expected a whole audit, found a spot check")
-    return Result("audit", True, f"passed at level {report.level}{', as a spot check' if sampled else ''}")
+    return Result("audit", True, conclusion(report))
+
+
+def _tie(tie: Tie, report: AuditReport) -> Result:
+    found = {one.status for one in report.checks if one.tie == tie}
+    if not found or not all(status.holds for status in found):
+        partly = found & {Status.PASSED, Status.PARTLY_CHECKED}
+        return Result(
+            f"verified {tie}", False, f"the audit {'only partly checked' if partly else 'did not check'} the {tie}"
+        )
+    return Result(f"verified {tie}", True, "checked" if Status.PASSED in found else "does not apply")
 
 
 def _checkout(run: Run, params: Path) -> Result:
@@ -71,10 +88,8 @@ def requirements(run: Run, required: Requirements, files: AuditReport, report: A
         yield Result("clean", clean, "the source is the commit's" if clean else f"{differences}; commit, and run again")
     if report:
         yield _audit(run, required, report)
-    bound = [one for one in (files, report) if one and one.seal_sha256 == run.seal_sha256]
     for tie in required.verified:
-        verified = any(check.tie == tie and check.status is Status.PASSED for one in bound for check in one.checks)
-        yield Result(f"verified {tie}", verified, "checked" if verified else f"the audit did not check the {tie}")
+        yield _tie(tie, report if report and report.seal_sha256 == run.seal_sha256 else files)
     if required.checkout:
         yield _checkout(run, Path(required.checkout))
     if required.precision is not None:

@@ -9,11 +9,11 @@ from rshd.audit.options import AuditOptions
 from rshd.compare.comparison import compare
 from rshd.gate import bounds, evidence
 from rshd.gate.outcome import GateResult, Result
+from rshd.metrics.scoring import describe_scoring, scoring
 from rshd.plan import settings
 from rshd.receipts.run import Run
 from rshd.schemas.audit import AuditReport, Level
 from rshd.schemas.criteria import Acceptance, Requirements
-from rshd.schemas.errors import Damaged, Unsupported
 
 
 def read_criteria(path: Path | None = None) -> Acceptance:
@@ -46,20 +46,13 @@ def _evidence(path: Path, required: Requirements, given: Sequence[AuditReport]) 
     return [whole, *evidence.requirements(run, required, files, report)]
 
 
-def _seal(path: Path) -> str | None:
-    try:
-        return Run(path).seal_sha256
-    except (Damaged, Unsupported):
-        return None
-
-
 def gate(
     path: Path, acceptance: Acceptance, reports: Sequence[AuditReport] = (), against: Sequence[Path] = ()
 ) -> GateResult:
     """No metric is read from a run that is damaged or unfinished."""
-    seals = {other: _seal(other) for other in against}
+    seals = {other: evidence.seal_on_disk(other) for other in against}
     # A report on none of the runs is held against the first, and fails there.
-    own = _seal(path)
+    own = evidence.seal_on_disk(path)
     strays = [one for one in reports if one.seal_sha256 not in (own, *seals.values())]
     results = _evidence(path, acceptance.require, strays or [one for one in reports if one.seal_sha256 == own])
     if not results[0].passed:
@@ -71,4 +64,5 @@ def gate(
     for other, seal in seals.items():
         found = _evidence(other, shared, [one for one in reports if one.seal_sha256 == seal])
         results += [replace(one, name=f"{one.name} of {other}") for one in found]
-    return GateResult((*results, *bounds.criteria(acceptance.criteria, run, comparison)), run.seal.remarks)
+    results += bounds.criteria(acceptance.criteria, run, comparison)
+    return GateResult(tuple(results), (*describe_scoring(scoring(run.config)), *run.seal.remarks))

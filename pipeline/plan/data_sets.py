@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from rshd.schemas.config import Config, DataSource
+from rshd.schemas.config import Config
+from rshd.schemas.data import DataOrigin, DataSource
 from rshd.schemas.errors import Refused
 from rshd.schemas.problem import Problem
-from rshd.schemas.statements import DataOrigin
 from rshd.stages.builtin import arithmetic
 from rshd.stages.builtin.control.problems import problems
 from rshd.stages.builtin.diagnostic import task as diagnostic
@@ -39,7 +39,7 @@ def load_set(config: Config, name: str, source: DataSource) -> tuple[Sequence[Pr
     return problems, DataOrigin(sha256=sha256, layout=layout, problems=len(problems), grader=grader)
 
 
-def _check_held_out(config: Config, problems: Mapping[str, Sequence[Problem]]) -> None:
+def check_held_out(config: Config, problems: Mapping[str, Sequence[Problem]]) -> None:
     for name in config.data.eval:
         if shared := shared_problems(problems[TRAIN], problems[f"eval-{name}"]):
             raise Refused(
@@ -59,5 +59,5 @@ def load_sets(config: Config) -> tuple[dict[str, Sequence[Problem]], dict[str, D
         return {TRAIN: diagnostic.problems(count)}, {TRAIN: origin}
     loaded = {name: load_set(config, name, source) for name, source in config.sources.items()}
     problems = {name: pair[0] for name, pair in loaded.items()}
-    _check_held_out(config, problems)
+    check_held_out(config, problems)
     return problems, {name: pair[1] for name, pair in loaded.items()}

@@ -1,6 +1,8 @@
 """What a new run takes from a sealed one: its final weights, or its token count."""
 
 import math
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -32,8 +34,7 @@ def _copy_weights(checkpoint: Path, path: Path) -> None:
     weights.save(trained_weights(weights.load(checkpoint)), path)
 
 
-def inherited_files(config: Config, model: Model | None, parent: Run) -> dict[str, Content]:
-    """Each seed goes on from the parent's seed of the same number, or from its only one."""
+def check_parent(config: Config, model: Model | None, parent: Run) -> None:
     bases = {one.sha256 if one else None for one in (model, parent.plan.model)}
     shapes = {
         (one.model.tuning, one.model.lora_rank, one.model.lora_alpha, one.precision == "float64")
@@ -44,9 +45,31 @@ def inherited_files(config: Config, model: Model | None, parent: Run) -> dict[st
     seeds = parent.config.seeds
     if len(seeds) > 1 and not set(config.seeds) <= set(seeds):
         raise Refused(f"parent: {parent.path} has the seeds {list(seeds)}; choose among those")
-    return {
-        layout.parent_weights(seed): partial(
-            _copy_weights, final_checkpoint(parent, seed if seed in seeds else seeds[0])
-        )
-        for seed in config.seeds
-    }
+
+
+def handed_down(parent: Run, seed: int) -> Path:
+    """A seed goes on from the parent's seed of the same number, or from its only one."""
+    return final_checkpoint(parent, seed if seed in parent.config.seeds else parent.config.seeds[0])
+
+
+def inherited_files(config: Config, parent: Run) -> dict[str, Content]:
+    return {layout.parent_weights(seed): partial(_copy_weights, handed_down(parent, seed)) for seed in config.seeds}
+
+
+def sealed_as(seal_sha256: str, places: Iterable[Path]) -> Run | None:
+    for place in places:
+        with suppress(Refused, OSError):
+            if (run := Run(place)).seal_sha256 == seal_sha256:
+                return run
+    return None
+
+
+def ancestors(parent: Run, offered: Callable[[Run], Iterable[Path]]) -> list[Run]:
+    """From the parent back, as far as each is found: among the places offered for it, or beside its child."""
+    found = [parent]
+    while seal_sha256 := (child := found[-1]).plan.parent:
+        beside = child.path.parent / Path(child.config.parent or "").name
+        if (earlier := sealed_as(seal_sha256, [*offered(child), beside])) is None:
+            break
+        found.append(earlier)
+    return found

@@ -1,5 +1,6 @@
 """From a config to a new run folder. Whatever can be refused is refused before the folder exists."""
 
+import logging
 import os
 import secrets
 from collections.abc import Mapping, Sequence
@@ -8,17 +9,22 @@ from pathlib import Path
 
 from rshd import __version__
 from rshd.plan import base_model, settings
+from rshd.plan.chat_format import describe
 from rshd.plan.data_sets import load_sets
-from rshd.plan.parent import inherited_files, matched_steps
+from rshd.plan.held_out import HeldOut
+from rshd.plan.parent import ancestors, check_parent, inherited_files, matched_steps
 from rshd.receipts import codec, digests, history, layout, source, store
 from rshd.receipts.machine import without_model
 from rshd.receipts.run import Run
 from rshd.schemas import rules
 from rshd.schemas.config import Config
+from rshd.schemas.data import DataOrigin
 from rshd.schemas.errors import Refused
 from rshd.schemas.problem import Problem
-from rshd.schemas.statements import DataOrigin, Plan, Source
+from rshd.schemas.statements import Plan, Source
 from rshd.stages.tasks.workers.pool import Workers
+
+_log = logging.getLogger(__name__)
 
 PROMPTS = "prompts/"
 
@@ -58,14 +64,27 @@ def resolve(config: Config) -> Config:
     return settings.validate(Config, values, "settings")
 
 
+def _refuse_trained_on(held_out: HeldOut, parent: Run | None) -> None:
+    held_out.refuse_planned()
+    line = ancestors(parent, lambda child: [Path(child.config.parent or "")]) if parent else []
+    for ancestor in line:
+        held_out.refuse_recorded(ancestor)
+    if line and line[-1].plan.parent:
+        _log.warning(f"The parent of {line[-1].path} is not at hand, so it may have trained on held-out problems.")
+
+
 def _text_inputs(
-    config: Config, folder: Path, problems: Mapping[str, Sequence[Problem]], origins: Mapping[str, DataOrigin]
+    config: Config,
+    folder: Path,
+    problems: Mapping[str, Sequence[Problem]],
+    origins: Mapping[str, DataOrigin],
+    parent: Run | None,
 ) -> dict[str, store.Content]:
     from rshd.stages.tasks.chat import Chat
     from rshd.stages.tasks.graders.grader import Grader
-    from rshd.stages.tasks.prompts import TextPrompter
+    from rshd.stages.tasks.prompts import TextPrompter, check_fit
 
-    tokenizer, chat_format = base_model.describe(folder)
+    tokenizer, chat_format = describe(folder)
     prompter = TextPrompter(Chat(tokenizer, chat_format), config)
     prompter.check()
     with Workers() as workers:
@@ -74,7 +93,9 @@ def _text_inputs(
                 Grader(origin.grader, config.grading, workers).check(problems[name])
             except Refused as error:
                 raise Refused(f"{config.sources[name].path}: {error}") from None
-    prompter.check_fit(problems)
+    check_fit(prompter, problems)
+    if config.data.eval:
+        _refuse_trained_on(HeldOut(config, problems, prompter), parent)
     return {layout.TOKENIZER: tokenizer, layout.CHAT: codec.encode(chat_format)}
 
 
@@ -104,9 +125,10 @@ def start(requested: Config, out: Path | None = None, key: str | None = None) ->
     model = base_model.identify(folder) if folder else None
     parent = Run(config.parent) if config.parent else None
     if parent:
-        files |= inherited_files(config, model, parent)
+        check_parent(config, model, parent)
+        files |= inherited_files(config, parent)
     if folder:
-        files |= _text_inputs(config, folder, problems, origins)
+        files |= _text_inputs(config, folder, problems, origins, parent)
         check_disk(config, folder, sum(len(problems[f"eval-{name}"]) for name in config.data.eval), out)
 
     provenance = history.provenance(paths, code, workspace())

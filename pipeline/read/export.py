@@ -8,6 +8,7 @@ import textwrap
 from pathlib import Path
 
 from rshd.audit.files.integrity import refuse_damaged
+from rshd.metrics.scoring import describe_scoring, scoring
 from rshd.metrics.steps import held_out_figure
 from rshd.plan import base_model
 from rshd.plan.parent import final_checkpoint
@@ -93,7 +94,9 @@ def _card(run: Run, seed: int, adapter: bool, dtype: str) -> str:
         title=f"{'Adapter' if adapter else 'Model'} from the rshd run {plan.id}",
         usage=_ADAPTER if adapter else _MERGED.format(dtype=dtype),
         origin=_verbatim([f"{name:14}{value}" for name, value in origin.items() if value]),
-        claims=_verbatim([*(rates or ["The run had no held-out set."]), *run.seal.remarks]),
+        claims=_verbatim(
+            [*(rates or ["The run had no held-out set."]), *describe_scoring(scoring(config)), *run.seal.remarks]
+        ),
     )
 
 

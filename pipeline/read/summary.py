@@ -3,9 +3,12 @@
 from typing import Any
 
 from rshd.metrics.remarks import remarks
-from rshd.metrics.totals import run_metrics, spreads
+from rshd.metrics.scoring import describe_scoring, scoring
+from rshd.metrics.totals import seed_metrics, spreads
 from rshd.read.text import number, table
 from rshd.receipts.run import Run
+from rshd.schemas.base import Metrics
+from rshd.schemas.slots import step_slots
 
 _MAIN = (
     "updates",
@@ -29,17 +32,30 @@ _MAIN = (
 )
 
 
+def _so_far(run: Run) -> dict[str, Metrics]:
+    """Of the seeds that have begun. A seed has no score after training until its last evaluation."""
+    found = {}
+    for seed in run.config.seeds:
+        if run.has(step_slots(run.config, seed, 0)[0]):
+            ended = run.has(step_slots(run.config, seed, run.config.steps)[-1])
+            metrics = seed_metrics(run, seed).items()
+            found[str(seed)] = {
+                name: value
+                for name, value in metrics
+                if ended or not name.startswith("eval") or name.endswith("_before")
+            }
+    return found
+
+
 def facts(run: Run) -> dict[str, Any]:
     """An unfinished run is described as far as it goes."""
     plan, config = run.plan, run.config
     if run.sealed:
         seeds, summary, said = run.seal.seeds, run.seal.summary, list(run.seal.remarks)
     else:
-        seeds = run_metrics(run)
-        summary, said = (
-            spreads(seeds),
-            ["The run is unfinished; `rshd resume` finishes it.", *remarks(plan, seeds)],
-        )
+        seeds = _so_far(run)
+        state = f"The run is unfinished: {len(seeds)} of {len(config.seeds)} seed(s) began. `rshd resume` finishes it."
+        summary, said = spreads(seeds) if seeds else {}, [state, *remarks(plan, seeds)]
     return {
         "id": plan.id,
         "path": str(run.path),
@@ -59,7 +75,9 @@ def facts(run: Run) -> dict[str, Any]:
         "parent": plan.parent,
         "seeds": seeds,
         "summary": {name: spread.model_dump() for name, spread in summary.items()},
+        "scoring": scoring(config),
         "remarks": said,
+        "verified": False,
     }
 
 
@@ -89,6 +107,7 @@ def describe(run: dict[str, Any], everything: bool = False) -> str:
             "",
             table(["", *(f"seed {seed}" for seed in shown), *spread], rows),
             "",
+            *describe_scoring(run["scoring"]),
             *run["remarks"],
             "These are the run's own claims. Nothing was verified; `rshd audit` does that.",
         ]

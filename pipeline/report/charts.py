@@ -18,22 +18,27 @@ from rshd.report.series import Series, Training
 
 Point = tuple[float, float]
 
+# Drawn in these, and then given the page's own colours, which follow its theme.
+_EDGE, _SOFT, _RULE = "#c5c9d0", "#5c6470", "#e9ebef"
+_THEMED = {_EDGE: "var(--edge)", _SOFT: "var(--soft)", _RULE: "var(--rule)"}
 _STYLE = {
+    "figure.facecolor": "none",
+    "axes.facecolor": "none",
     "svg.fonttype": "none",
     "svg.hashsalt": "rshd",
     "font.size": 10,
-    "axes.edgecolor": "#c5c9d0",
-    "axes.labelcolor": "#5c6470",
+    "axes.edgecolor": _EDGE,
+    "axes.labelcolor": _SOFT,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.spines.left": False,
     "axes.grid": True,
     "axes.grid.axis": "y",
     "axes.axisbelow": True,
-    "grid.color": "#e9ebef",
-    "xtick.color": "#c5c9d0",
-    "xtick.labelcolor": "#5c6470",
-    "ytick.labelcolor": "#5c6470",
+    "grid.color": _RULE,
+    "xtick.color": _EDGE,
+    "xtick.labelcolor": _SOFT,
+    "ytick.labelcolor": _SOFT,
     "ytick.left": False,
 }
 # Up to this many points, each is marked, so that a line is not taken for measurements between them.
@@ -78,6 +83,7 @@ def _inline(figure: Figure) -> Markup:
     svg = buffer.getvalue()
     svg = re.sub(r' id="(series-\d+)"', r' class="\1"', svg[svg.index("<svg") :])
     svg = re.sub(r'(?<=<g) id="[^"]*"', "", svg)
+    svg = re.sub("|".join(_THEMED), lambda colour: _THEMED[colour[0]], svg)
     return Markup(re.sub(r"(\.\d\d)\d+(?= )", r"\1", svg))
 
 

@@ -9,11 +9,15 @@ from pathlib import Path
 from rshd.audit import checks
 from rshd.audit.levels import audit
 from rshd.audit.options import AuditOptions
-from rshd.gate.evidence import read_audit
+from rshd.audit.wording import conclusion
+from rshd.gate.evidence import read_audit, seal_on_disk
 from rshd.receipts import layout
 from rshd.receipts.run import Run
 from rshd.schemas.audit import AuditReport, Check, Level, Status
-from rshd.schemas.errors import Damaged, Refused
+from rshd.schemas.errors import Refused
+
+# From the least that is known about a check to the most.
+_ORDER = (Status.NOT_CHECKED, Status.PARTLY_CHECKED, Status.DOES_NOT_APPLY, Status.PASSED, Status.FAILED)
 
 
 class Standing(StrEnum):
@@ -28,18 +32,14 @@ class Standing(StrEnum):
 class Examined:
     name: str
     run: Run | None
-    """None if the files are damaged, so that nothing in them is shown."""
+    """None if its files are damaged or an audit found a lie, so that nothing in them is shown."""
     seal_sha256: str | None
     checks: tuple[Check, ...]
     levels: dict[Level, Standing]
-    audits: tuple[AuditReport, ...]
-    """The caller's."""
-
-    @property
-    def failure(self) -> Check | None:
-        if Standing.FAILED not in self.levels.values():
-            return None
-        return next(check for check in self.checks if check.status is Status.FAILED)
+    failure: Check | None
+    """Being unfinished is none."""
+    conclusions: tuple[str, ...]
+    """What `rshd audit` says: in the caller's audits, or else in the report's own."""
 
     @property
     def depth(self) -> int:
@@ -51,46 +51,49 @@ class Examined:
         return [check.tie for check in self.checks if check.tie and check.status is Status.PASSED]
 
 
-def _merged(reports: Sequence[AuditReport]) -> tuple[Check, ...]:
-    """A failure in any audit stands. Otherwise the widest result counts."""
-    order = (Status.NOT_CHECKED, Status.PASSED, Status.FAILED)
+def _merged(reports: Sequence[AuditReport]) -> dict[str, Check]:
+    """By number. A failure in any audit stands. Otherwise the widest result counts."""
     found: dict[str, Check] = {}
     for check in (check for report in reports for check in report.checks):
         rivals = found.get(check.number, check), check
-        found[check.number] = max(rivals, key=lambda one: (order.index(one.status), one.checked))
-    return tuple(found.values())
+        found[check.number] = max(rivals, key=lambda one: (_ORDER.index(one.status), one.checked))
+    return found
 
 
-def _standing(level: Level, found: Sequence[Check]) -> Standing:
-    own = [check for check in found if check.level is level]
-    if any(check.status is Status.FAILED for check in own):
+def _standing(level: Level, reports: Sequence[AuditReport], found: dict[str, Check]) -> Standing:
+    if any(check.level is level and check.status is Status.FAILED for check in found.values()):
         return Standing.FAILED
-    due = {rule.number for rule in checks.checks_of(level) if rule.level is level and rule.required}
-    passed = [check for check in own if check.status is Status.PASSED and check.number in due]
-    if due == {check.number for check in passed if check.checked == check.total}:
+    due = {rule.number for report in reports for rule in checks.checks_due(report) if rule.level is level}
+    made = [found[number] for number in due & found.keys()]
+    if due and len(due) == sum(check.status.holds for check in made):
         return Standing.PASSED
-    return Standing.PARTIAL if any(check.checked for check in passed) else Standing.NOT_CHECKED
+    return Standing.PARTIAL if any(check.checked for check in made) else Standing.NOT_CHECKED
 
 
-def _seal_on_disk(path: Path) -> str | None:
-    try:
-        return Run(path).seal_sha256
-    except Damaged:
-        return None
+def _slots(report: AuditReport) -> list[int]:
+    return [check.total for check in report.checks if check.number == checks.SLOTS.number]
 
 
-def _examine(path: Path, name: str, given: Sequence[AuditReport]) -> Examined:
-    files = audit(path, Level.FILES, AuditOptions(repo=Path.cwd()))
-    # Damage to the files voids an earlier audit, even though the seal's own bytes may be unchanged.
-    audits = tuple(one for one in given if files.seal_sha256 and one.seal_sha256 == files.seal_sha256)
+def _same_run(given: AuditReport, own: AuditReport) -> bool:
+    """A run without a sound seal is known by its plan and by how many slots it has."""
+    if given.seal_sha256 or own.seal_sha256:
+        return given.seal_sha256 == own.seal_sha256
+    return (given.plan_sha256, _slots(given)) == (own.plan_sha256, _slots(own))
+
+
+def _examine(path: Path, name: str, files: AuditReport, given: Sequence[AuditReport]) -> Examined:
+    audits = [one for one in given if _same_run(one, files)]
     found = _merged([files, *audits])
-    levels = {level: _standing(level, found) for level in Level}
+    levels = {level: _standing(level, [files, *audits], found) for level in Level}
     broken = [check.number for check in files.open_checks if not check.tie]
     unfinished = broken == [checks.SEAL.number] and not Run(path).sealed
-    if unfinished and len(files.open_checks) == 1:
+    failed = (check for check in found.values() if check.status is Status.FAILED)
+    failure = next((check for check in failed if not (unfinished and check.number == checks.SEAL.number)), None)
+    if unfinished and not (failure and failure.level is Level.FILES):
         levels[Level.FILES] = Standing.UNFINISHED
-    run = Run(path) if unfinished or not broken else None
-    return Examined(name, run, files.seal_sha256, found, levels, audits)
+    run = Run(path) if (unfinished or not broken) and not failure else None
+    said = tuple(map(conclusion, audits or [files]))
+    return Examined(name, run, files.seal_sha256, tuple(found.values()), levels, failure, said)
 
 
 def _names(paths: Sequence[Path]) -> list[str]:
@@ -107,11 +110,12 @@ def examine(folders: Sequence[Path], audit_files: Sequence[Path]) -> list[Examin
         if not any((path / name).exists() for name in (layout.PLAN, layout.SEAL)):
             raise Refused(f"{path} is not a run: it has no {layout.PLAN}. Name the run folders themselves.")
     given = [read_audit(file) for file in audit_files]
-    seals = set(map(_seal_on_disk, paths)) - {None} if given else set()
+    own = [audit(path, Level.FILES, AuditOptions(repo=Path.cwd())) for path in paths]
+    # Damage to a run's files voids an audit that was made before it.
+    voided = {seal_on_disk(path) for path, files in zip(paths, own, strict=True) if not files.seal_sha256} - {None}
     for file, report in zip(audit_files, given, strict=True):
-        if report.seal_sha256 not in seals:
+        if report.seal_sha256 not in voided and not any(_same_run(report, files) for files in own):
             raise Refused(
-                f"--audit {file} is about the seal {report.seal_sha256}, which none of these runs has; "
-                "write it again with `rshd audit RUN --json`"
+                f"--audit {file} is about none of these runs as they now are; renew it with `rshd audit RUN --json`"
             )
-    return [_examine(path, name, given) for path, name in zip(paths, _names(paths), strict=True)]
+    return [_examine(*one, given) for one in zip(paths, _names(paths), own, strict=True)]

@@ -50,7 +50,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(
         percent=lambda share: "–" if share is None else f"{share:.1%}",
-        points=lambda share: f"{100 * share:+.1f}".replace("-", "−"),
+        points=verdict.points,
         whole=lambda number: f"{number:,.0f}",
         heading=lambda name: name.replace("_", " ").capitalize(),
         number=number,

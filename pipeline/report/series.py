@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
+from rshd.metrics.scoring import describe_scoring, scoring
 from rshd.metrics.steps import finished_steps
 from rshd.read import summary
 from rshd.receipts import layout
@@ -15,12 +16,12 @@ from rshd.schemas.base import Metrics
 from rshd.schemas.config import Arm, Config
 
 # The first five are the arms', in their order. From Okabe and Ito's palette, which suits colour-blind readers.
-_COLOURS = ("#0072b2", "#d55e00", "#8a8f98", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b4c9a", "#222222")
+_COLOURS = ("#0072b2", "#d55e00", "#8a8f98", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8d6bc4", "#a0785a")
 
 
 @dataclass(frozen=True)
 class Training:
-    """One seed of one run."""
+    """One seed of one run, if it has begun."""
 
     seed: int
     total: Metrics
@@ -33,7 +34,6 @@ class Member:
     run: Run
     trainings: list[Training]
     remarks: list[str]
-    failed: bool
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,10 @@ class Series:
     @property
     def sealed(self) -> bool:
         return all(member.run.sealed for member in self.members)
+
+    @property
+    def scoring(self) -> str:
+        return "".join(describe_scoring(scoring(self.config)))
 
     @cached_property
     def trainings(self) -> list[Training]:
@@ -88,10 +92,9 @@ class Series:
 
 def _member(examined: Examined, run: Run) -> Member:
     facts = summary.facts(run)
-    trainings = [
-        Training(seed, facts["seeds"].get(str(seed), {}), finished_steps(run, seed)) for seed in run.config.seeds
-    ]
-    return Member(examined.name, run, trainings, facts["remarks"], examined.failure is not None)
+    begun = (seed for seed in run.config.seeds if str(seed) in facts["seeds"])
+    trainings = [Training(seed, facts["seeds"][str(seed)], finished_steps(run, seed)) for seed in begun]
+    return Member(examined.name, run, trainings, facts["remarks"])
 
 
 def _experiment(run: Run) -> object:

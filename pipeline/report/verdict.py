@@ -18,11 +18,11 @@ _FINDINGS = {
     Finding.NO_VERDICT: "has no verdict against",
 }
 _DEPTHS = (
-    "The files match their receipts. Nothing was recomputed, so the figures are claims.",
+    "The files match their receipts. That alone leaves the figures as claims.",
     "Prompts, grades, admissions, losses and metrics follow from the records. "
     "That the model produced the records was not checked in full.",
     "Every token came from its step's policy. The weight updates were not checked in full.",
-    "Files, rules, samples and weight updates all passed.",
+    "Every token and weight follows from the run's own plan.",
 )
 
 
@@ -37,8 +37,8 @@ def compared(examined: Sequence[Examined]) -> Comparison | str:
     """Or why there is no comparison."""
     if len(examined) == 1:
         return "One run cannot show whether notes helped. Report it together with a control, such as GRPO."
-    if failed := [one.name for one in examined if one.failure]:
-        return f"No comparison: {', '.join(failed)} failed a check."
+    if withheld := [one.name for one in examined if not one.run]:
+        return f"No comparison: the figures of {', '.join(withheld)} are withheld."
     try:
         return compare([one.run for one in examined if one.run])
     except Refused as refusal:
@@ -54,14 +54,17 @@ def metric_title(metric: str) -> str:
     return "training pass rate"
 
 
-def _listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+def points(share: float) -> str:
+    return f"{100 * share:+.1f}".replace("-", "−")
+
+
+def _clause(found: Contrast) -> str:
+    interval = "" if found.low is None or found.high is None else f", {points(found.low)} to {points(found.high)}"
+    return f"{_FINDINGS[found.verdict]} {found.baseline} ({points(found.difference)} points{interval})"
 
 
 def _sentence(contrasts: Sequence[Contrast]) -> str:
-    baselines = {finding: [one.baseline for one in contrasts if one.verdict is finding] for finding in Finding}
-    clauses = [f"{_FINDINGS[finding]} {_listed(arms)}" for finding, arms in baselines.items() if arms]
-    return f"On {metric_title(contrasts[0].metric)}, {contrasts[0].arm} {'; it '.join(clauses)}."
+    return f"On {metric_title(contrasts[0].metric)}, {contrasts[0].arm} {'; it '.join(map(_clause, contrasts))}."
 
 
 def _alone(series: Series) -> str:
@@ -73,7 +76,8 @@ def _alone(series: Series) -> str:
         if (before := series.mean(f"{PREFIX}{name}.pass_rate_before")) is not None
         and (after := series.mean(f"{PREFIX}{name}.pass_rate")) is not None
     ]
-    return " ".join(sentences) or "No held-out set was evaluated, so no gain is claimed."
+    training = "" if (rate := series.mean("pass_rate")) is None else f"Training pass rate was {rate:.1%}. "
+    return " ".join(sentences) or f"{training}No held-out set was evaluated, so no gain is claimed."
 
 
 def claimed(examined: Sequence[Examined], series: Sequence[Series], comparison: Comparison | str) -> Statement:
@@ -81,6 +85,8 @@ def claimed(examined: Sequence[Examined], series: Sequence[Series], comparison: 
         return Statement(
             "No result can be taken from a run that failed a check.", str(comparison) * (len(examined) > 1)
         )
+    if not series:
+        return Statement("This release cannot read what is claimed.", "")
     if isinstance(comparison, str):
         return Statement(_alone(series[0]) if len(series) == 1 else "These runs cannot be compared.", comparison)
     leading = [one for one in comparison.contrasts if one.arm is comparison.arms[0].arm]
@@ -92,23 +98,19 @@ def claimed(examined: Sequence[Examined], series: Sequence[Series], comparison: 
 
 
 def checked(examined: Sequence[Examined]) -> Statement:
-    """Of several runs, the weakest decides."""
-    failures = [(one.name, check) for one in examined if (check := one.failure)]
-    if failures:
-        name, check = failures[0]
-        which = "This run" if len(examined) == 1 else f"{len(failures)} of {len(examined)} runs"
-        return Statement(f"{which} failed a check.", f"{name}, check {check.number}: {check.message}", "bad")
+    """Of several runs, the weakest decides. The page puts each run's own verdict below this."""
+    if failed := sum(one.failure is not None for one in examined):
+        which = "This run" if len(examined) == 1 else f"{failed} of {len(examined)} runs"
+        return Statement(f"{which} failed a check.", "", "bad")
     depth = min(one.depth for one in examined)
+    weakest = ", ".join(one.name for one in examined if one.depth == depth)
     if depth == 0:
-        names = ", ".join(one.name for one in examined if one.depth == 0)
-        return Statement(
-            f"Unfinished and unsealed: {names}.", "What has been written so far matches its receipts.", "open"
-        )
-    level = list(Level)[depth - 1]
-    headline = "Only the files were checked." if depth == 1 else f"Audited to the level “{level}”."
-    if depth == 1 and any(one.audits for one in examined):
-        headline = "Only the files were checked in full."
-    return Statement(headline, _DEPTHS[depth - 1], "good" if depth > 1 else "open")
+        return Statement(f"Unfinished, or made by a later release: {weakest}.", "", "open")
+    scope = "" if all(one.depth == depth for one in examined) else f": {weakest}"
+    headline = (
+        "Only the files were checked in full" if depth == 1 else f"Audited to the level “{list(Level)[depth - 1]}”"
+    )
+    return Statement(f"{headline}{scope}.", _DEPTHS[depth - 1], "good" if depth > 1 else "open")
 
 
 def commit_state(examined: Sequence[Examined]) -> str:

@@ -8,7 +8,7 @@ from rshd.schemas.errors import Refused
 from rshd.schemas.problem import Message, Problem, Question
 from rshd.stages.tasks import templates
 from rshd.stages.tasks.chat import OPEN_THOUGHT, Chat
-from rshd.stages.tasks.interface import Prompt, Tested
+from rshd.stages.tasks.interface import Prompt, Prompter, Tested
 
 MAX_EXCERPTS = 3
 
@@ -76,16 +76,17 @@ class TextPrompter:
         if opening.rstrip().endswith(OPEN_THOUGHT) and not self._config.model.thinking:
             raise Refused("this model's chat template always opens a thinking block; set model.thinking=true")
 
-    def check_fit(self, problems: Mapping[str, Sequence[Problem]]) -> None:
-        """Refuse a problem that leaves no room for a response."""
-        room = self.context - len(self.plain(Question(prompt="")))
-        for name, rows in problems.items():
-            for number, problem in enumerate(rows, start=1):
-                # A token holds at least a byte, so most problems need not be tokenised to be cleared.
-                if problem.context or len(problem.prompt.encode()) >= room // 2:
-                    length = len(self.plain(problem.question))
-                    if length >= self.context:
-                        raise Refused(
-                            f"{name} problem {number} takes {length} tokens, which fills the model's context "
-                            f"of {self.context}; shorten or remove it"
-                        )
+
+def check_fit(prompter: Prompter, problems: Mapping[str, Sequence[Problem]]) -> None:
+    """Refuse a problem that leaves no room for a response."""
+    room = prompter.context - len(prompter.plain(Question(prompt="")))
+    for name, rows in problems.items():
+        for number, problem in enumerate(rows, start=1):
+            # A token holds at least a byte, so most problems need not be tokenised to be cleared.
+            if problem.context or len(problem.prompt.encode()) >= room // 2:
+                length = len(prompter.plain(problem.question))
+                if length >= prompter.context:
+                    raise Refused(
+                        f"{name} problem {number} takes {length} tokens, which fills the model's context "
+                        f"of {prompter.context}; shorten or remove it"
+                    )

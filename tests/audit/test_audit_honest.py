@@ -29,7 +29,9 @@ def passes(run, options=AuditOptions(), level=Level.UPDATES, **more):  # noqa: B
 
 def test_every_check_passes(case):
     found = passes(case.run, case.options)
-    assert all(check.status is Status.PASSED for check in found.values() if not check.tie)
+    assert all(check.status.holds for check in found.values() if not check.tie)
+    idle = {number for number, check in found.items() if check.status is Status.DOES_NOT_APPLY and not check.tie}
+    assert idle == (set() if case.run.config.data.eval else {"2.13", "3.5"})
     assert (found["4.3"].checked, found["4.3"].total) == (2, 2)
 
 
@@ -110,7 +112,7 @@ def test_a_plan_handed_over_before_the_run(tmp_path):
 
 
 def test_data_is_tied_by_its_problems(llama, text, tmp_path):
-    assert passes(llama.run, llama.options, Level.FILES, data=text.data[:1])["1.10"].status is Status.NOT_CHECKED
+    assert passes(llama.run, llama.options, Level.FILES, data=text.data[:1])["1.10"].status is Status.PARTLY_CHECKED
     saved = tmp_path / "copy.jsonl"
     saved.write_bytes(b"\xef\xbb\xbf" + text.data[0].read_bytes().replace(b"\n", b"\r\n"))
     assert passes(llama.run, llama.options, Level.FILES, data=(text.data[1], saved))["1.10"].status is Status.PASSED

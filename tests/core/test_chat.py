@@ -7,7 +7,8 @@ import pytest
 from tokenizers import Tokenizer, processors
 from transformers import AutoTokenizer
 
-from rshd.plan import base_model, settings
+from rshd.plan import settings
+from rshd.plan.chat_format import describe
 from rshd.schemas.errors import Refused
 from rshd.schemas.problem import Message, Problem, Question
 from rshd.schemas.records import Finish
@@ -24,7 +25,7 @@ THINKING = "{% for m in messages %}{{ m.content }}{% endfor %}<think>{% if not e
 
 @pytest.fixture(scope="module")
 def described(tiny_model):
-    return base_model.describe(tiny_model)
+    return describe(tiny_model)
 
 
 def prompter(described, *overrides, **format_changes):
@@ -64,7 +65,7 @@ def test_only_stop_ids_are_taken_from_the_generation_config(tiny_model, describe
     (folder / "generation_config.json").write_text(
         json.dumps({"eos_token_id": [7, 9], "do_sample": True, "top_p": 0.1})
     )
-    found = base_model.describe(folder)[1]
+    found = describe(folder)[1]
     assert {7, 9} < set(found.stop_ids)
     assert found.model_copy(update={"stop_ids": described[1].stop_ids}) == described[1]
 

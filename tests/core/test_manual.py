@@ -14,8 +14,8 @@ from harness import ROOT
 from rshd.cli.app import build_app
 from rshd.plan import settings
 from rshd.plan.changes import flatten
-from rshd.schemas.config import DataSource
 from rshd.schemas.criteria import Acceptance
+from rshd.schemas.data import DataSource
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
 
@@ -74,6 +74,7 @@ def test_links_lead_somewhere(page):
 
 def test_every_setting_and_named_metric_is_listed(text_run):
     sources, _, metrics = text(ROOT / "docs/configuration.md").partition("## Metrics")
+    sources += text(ROOT / "docs/data.md").partition("## Settings")[2].partition("\n## ")[0]
     keys = {key for key, _ in flatten(settings.load_config().model_dump())} | {"data.eval", *DataSource.model_fields}
     assert set(re.findall(r"^\| `([\w.]+)` \|", sources, re.M)) == keys
     named = {name for row in re.findall(r"^\| (`.*?) \|", metrics, re.M) for name in re.findall(r"`(\w+)`", row)}

@@ -3,7 +3,7 @@ from harness import ROOT, cli
 
 from rshd.gate.judge import read_criteria
 from rshd.plan import settings
-from rshd.schemas.config import DataSource
+from rshd.schemas.data import DataSource
 
 
 @pytest.mark.parametrize("name", settings.PRESETS)

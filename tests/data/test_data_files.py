@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rshd.schemas.config import DataSource
+from rshd.schemas.data import DataSource
 from rshd.schemas.errors import Refused
 from rshd.stages.tasks.data import files
 from rshd.stages.tasks.data.load import load

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from rshd.schemas.config import DataSource
+from rshd.schemas.data import DataSource
 from rshd.schemas.errors import Refused
 from rshd.schemas.problem import Message, Problem, Question
 from rshd.stages.tasks.data.load import load

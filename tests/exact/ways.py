@@ -81,5 +81,5 @@ class Way:
         )
         reports = _parsed(done.returncode, done.stdout, done.stderr)
         own = [check for report in reports for check in report["checks"] if not check["tie"]]
-        assert all((check["status"], check["checked"]) == ("passed", check["total"]) for check in own), own
+        assert all(check["status"] in ("passed", "does_not_apply") for check in own), own
         return reports

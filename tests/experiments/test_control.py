@@ -8,6 +8,7 @@ import pytest
 from harness import train
 
 from rshd.plan import base_model, settings
+from rshd.plan.chat_format import describe
 from rshd.schemas.errors import Refused
 from rshd.stages.builtin.control import corpus, language, pretraining, problems
 from rshd.stages.policy.train import weights
@@ -101,7 +102,7 @@ def test_the_recipe_starts_as_it_did_when_the_shipped_model_was_made(tmp_path):
     """All its steps take a minute; benchmarks/exact/same_bits.py holds their result to the shipped weights."""
     pretraining.build(tmp_path, steps=5)
     shipped = base_model.locate(base_model.CONTROL, None)
-    assert base_model.describe(tmp_path) == base_model.describe(shipped)
+    assert describe(tmp_path) == describe(shipped)
     assert weights.digest(weights.load(tmp_path / "model.safetensors"))[:16] == "c3f2f47a545e8b12"
 
 

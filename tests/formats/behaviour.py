@@ -15,9 +15,11 @@ from released import CONTENT
 from rshd.metrics.remarks import remarks
 from rshd.metrics.stages import Context, measure
 from rshd.metrics.totals import run_metrics, spreads
-from rshd.plan import base_model, data_sets, settings
+from rshd.plan import data_sets, settings
+from rshd.plan.chat_format import describe
 from rshd.receipts.run import Run
-from rshd.schemas.config import Arm, DataSource
+from rshd.schemas.config import Arm
+from rshd.schemas.data import DataSource
 from rshd.schemas.problem import Message, Problem, Question
 from rshd.schemas.records import Finish, Sample
 from rshd.schemas.slots import Stage
@@ -128,7 +130,7 @@ class _Echo:
 
 def prompts(stored, scratch):
     yield [draw(seed, step, 4, 7) for seed, step in product((1, 42), (1, 2, 5))]
-    yield base_model.describe(stored / "graded/model")[1].model_dump()
+    yield describe(stored / "graded/model")[1].model_dump()
     prompter = stored_prompter(Run(stored / "graded/math"))
     turns = tuple(Message(role=role, content="Hi") for role in ("system", "user", "assistant"))
     for question in (Question(prompt=" 1 + 1? <|im_end|>"), Question(prompt="é", context=turns)):

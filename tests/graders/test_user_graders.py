@@ -3,7 +3,8 @@ from textwrap import dedent
 
 import pytest
 
-from rshd.schemas.config import DataSource, GradingConfig
+from rshd.schemas.config import GradingConfig
+from rshd.schemas.data import DataSource
 from rshd.schemas.errors import Refused
 from rshd.stages.tasks.data.load import load
 from rshd.stages.tasks.graders.grader import Grader, Response, source_files

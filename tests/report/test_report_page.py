@@ -102,7 +102,11 @@ def test_a_picked_replay_is_shaded_by_its_lift(view, diagnostic_run):
     lifts = [teacher - student for teacher, student in zip(target.teacher, target.student, strict=True)]
     tokens = page.locator(".block", has_text=f"Replay {note.picked + 1}, picked").locator(".token")
     weights = tokens.evaluate_all("(all) => all.map((one) => Number(one.style.getPropertyValue('--weight')))")
-    assert max(lifts) > 0.01 and weights == pytest.approx([max(lift, 0) / 2 for lift in lifts], abs=0.003)
+    assert max(lifts) > 0.01 and weights == pytest.approx([abs(lift) / 2 for lift in lifts], abs=0.003)
+    assert tokens.evaluate_all("(all) => all.map((one) => one.matches('.negative'))") == [lift < 0 for lift in lifts]
+    page.check("#lifts")
+    shown = tokens.evaluate_all("(all) => all.map((one) => getComputedStyle(one, '::after').content)")
+    assert min(lifts) < 0 and shown == [f'"{lift:.2f}"'.replace("-", "−") for lift in lifts]
 
 
 def test_shortening_is_declared_and_can_be_turned_off(view, diagnostic_run, monkeypatch):

@@ -44,6 +44,7 @@ def _plan(run: Run) -> None:
     expect(layout.PLAN, "data sets", sorted(config.sources or ["train"]), sorted(plan.data))
     expect(layout.PLAN, "names a model", text, plan.model is not None)
     expect(layout.PLAN, "names a parent", bool(config.parent), plan.parent is not None)
+    expect(layout.PLAN, "names a run to match", bool(config.method.match_tokens), plan.matched is not None)
     due = [*map(layout.problems, plan.data), *(layout.SOURCE + name for name in source)]
     due += [layout.TOKENIZER, layout.CHAT] if text else []
     due += map(layout.parent_weights, config.seeds if plan.parent else ())
@@ -129,6 +130,13 @@ def _seal(run: Run, slots: list[Slot], missing: list[Slot], known: dict[str, str
         expect(layout.SEAL, "content_sha256", content, run.seal.content_sha256)
     if layout.with_checksum(data, run.seal.checksum) != data:
         raise Damaged(f"{layout.SEAL}: changed after it was written; its checksum does not match")
+
+
+def plan_sha256(path: Path) -> str | None:
+    """Of whatever lies where the plan should, so that even a damaged run can be named."""
+    file = path / layout.PLAN
+    readable = file.is_file() and not file.is_symlink() and file.stat().st_size <= layout.MAX_DOCUMENT
+    return digests.of_file(file) if readable and os.access(file, os.R_OK) else None
 
 
 def open_run(path: Path, results: Results) -> Run | None:

@@ -5,9 +5,9 @@ from pathlib import Path
 from rshd.audit import checks
 from rshd.audit.files import integrity
 from rshd.audit.options import AuditOptions
-from rshd.audit.results import Results, Unchecked, expect
+from rshd.audit.results import Results, Unchecked, blaming, expect
 from rshd.plan import planning, settings
-from rshd.plan.parent import final_checkpoint
+from rshd.plan.parent import check_parent, handed_down
 from rshd.receipts import codec, digests, history, layout, source
 from rshd.receipts.run import Run
 from rshd.schemas.errors import Damaged, Refused, Unsupported
@@ -97,10 +97,10 @@ def _parent(run: Run, path: Path | None) -> None:
     integrity.refuse_damaged(path)
     parent = Run(path)
     expect(layout.PLAN, "the parent's seal", parent.seal_sha256, run.plan.parent)
-    expect(layout.PLAN, "base model", *(one.plan.model and one.plan.model.sha256 for one in (parent, run)))
+    with blaming(layout.PLAN):
+        check_parent(run.config, run.plan.model, parent)
     for seed in run.config.seeds:
-        last = final_checkpoint(parent, seed if seed in parent.config.seeds else parent.config.seeds[0])
-        name = layout.parent_weights(seed)
+        last, name = handed_down(parent, seed), layout.parent_weights(seed)
         expect(name, "SHA-256 of tensor", _tensors(last, "weights/"), _tensors(run.file(name), ""))
 
 

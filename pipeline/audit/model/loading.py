@@ -8,6 +8,7 @@ from pathlib import Path
 from rshd.audit.options import AuditOptions
 from rshd.audit.results import Unchecked, expect
 from rshd.plan import base_model
+from rshd.plan.chat_format import describe
 from rshd.receipts import layout
 from rshd.receipts.machine import without_model
 from rshd.receipts.run import Run
@@ -51,7 +52,7 @@ def _folder(run: Run, model: Model, offered: Path | str | None) -> Path:
 
 def _tokenizer(run: Run, folder: Path) -> tuple[int, ...]:
     try:
-        tokenizer, chat = base_model.describe(folder)
+        tokenizer, chat = describe(folder)
     except Refused as error:
         raise Unchecked(str(error)) from None
     stored = run.chat_format

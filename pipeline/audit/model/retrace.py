@@ -1,7 +1,6 @@
 """One seed's training, retraced with the model from each kept checkpoint to the next. All must be equal."""
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -9,24 +8,14 @@ from torch import Tensor
 from rshd.audit import checks
 from rshd.audit.model import samples
 from rshd.audit.model.updates import plain_backward
-from rshd.audit.results import Results, expect
+from rshd.audit.results import Results, blaming, expect
 from rshd.audit.rules.claims import claims
 from rshd.receipts import layout
 from rshd.receipts.run import Run
-from rshd.schemas.errors import Damaged, Refused
 from rshd.schemas.slots import Slot, Stage
 from rshd.schemas.step import Step
 from rshd.stages.policy.train import weights
 from rshd.stages.policy.train.trainer import Trainer, trained_weights
-
-
-@contextmanager
-def _blaming(where: object) -> Iterator[None]:
-    """What the trainer would refuse, an honest run cannot hold."""
-    try:
-        yield
-    except Refused as error:
-        raise Damaged(f"{where}: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -38,12 +27,12 @@ class Retrace:
 
     def begin(self, seed: int) -> None:
         name, listing = layout.parent_weights(seed), self.run.plan_receipt.digests
-        with self.results.must(checks.WEIGHTS, 0), _blaming(name):
+        with self.results.must(checks.WEIGHTS, 0), blaming(name):
             self.trainer.begin(seed, weights.load(self.run.weights(name, listing)) if name in listing else None)
 
     def _stored(self, slot: Slot) -> dict[str, Tensor]:
         """Check 3.2, as far as it needs no weights of the auditor's."""
-        with self.results.must(checks.WEIGHTS), _blaming(f"{slot}, checkpoint"):
+        with self.results.must(checks.WEIGHTS), blaming(f"{slot}, checkpoint"):
             found, own = weights.load(self.run.file(layout.checkpoint(slot))), self.trainer.checkpoint()
             shapes = ({name: (one.dtype, one.shape) for name, one in state.items()} for state in (own, found))
             expect("its contents", "tensor", *shapes)
@@ -74,7 +63,7 @@ class Retrace:
     def _update(self, slot: Slot, step: Step) -> None:
         """Checks 4.1 to 4.3, as far as they need no checkpoint."""
         trainer, results, update = self.trainer, self.results, step.update
-        with results.must(checks.WEIGHTS, 0), _blaming(slot):
+        with results.must(checks.WEIGHTS, 0), blaming(slot):
             plain_backward(trainer.policy, step, self.run.config.method)
             movement = trainer.step()
         if self.checks_updates:

@@ -50,6 +50,8 @@ def _regrade(
             if ours and theirs and ours != theirs and math.isclose(ours, theirs, rel_tol=1e-10):
                 raise Unchecked(f"{where}: the reward is {ours} here, not {theirs}; the grader may round differently")
             expect(where, "reward", ours, theirs)
+            if not grade.broken:
+                expect(where, "the grader's error", "", record.grade.detail)
 
 
 def check_grades(
@@ -97,3 +99,5 @@ def check_screenings(slot: Slot, step: Step, auditor: AuditTask, config: Config,
                 reason = f" ({expected.reason})" if expected.reason else ""
                 raise Damaged(f"{where}: verdict: expected {expected.verdict}{reason}, found {found.verdict}")
             expect(where, "span of the leak", expected.span, found.span)
+            if results.has_our("screen") and expected.verdict is not Verdict.UNSCREENED:
+                expect(where, "reason", expected.reason, found.reason)

@@ -35,7 +35,7 @@ def _prompter(path: Path, plan_sha256: str) -> Prompter:
 
 
 def _call(key: tuple[Path, str], method: str, longest: int | None, *arguments: Any) -> Any:
-    return getattr(_prompter(*key), method)(*arguments)[:longest]
+    return (getattr(_prompter(*key), method)(*arguments) or ())[:longest]
 
 
 class SandboxedPrompter:
@@ -59,6 +59,9 @@ class SandboxedPrompter:
             cause = f"took more than {SECONDS:g} seconds" if done.timed_out else f"failed: {done.error:.300}"
             raise Damaged(f"the run's tokenizer or templates {cause}")
         return done.value
+
+    def check(self) -> None:
+        self._ask("check", None)
 
     def plain(self, question: Question) -> Prompt:
         return tuple(self._ask("plain", self._longest, question))

@@ -8,17 +8,17 @@ from pathlib import PurePath
 
 from rshd.audit import checks
 from rshd.audit.options import AuditOptions
-from rshd.audit.results import Results, Unchecked, expect
+from rshd.audit.results import Results, Unchecked
 from rshd.audit.rules.sandbox import SandboxedPrompter
 from rshd.receipts import digests, layout, source
 from rshd.receipts.run import Run
 from rshd.schemas.config import Config
-from rshd.schemas.errors import Damaged, Refused
+from rshd.schemas.errors import Refused
+from rshd.schemas.graders import BUILT_IN
 from rshd.schemas.problem import Problem
 from rshd.stages.builtin.diagnostic import task as diagnostic
-from rshd.stages.tasks.data.overlap import shared_problems
-from rshd.stages.tasks.graders.sources import BUILT_IN, locate, source_files
-from rshd.stages.tasks.interface import TRAIN, Judge, Task
+from rshd.stages.tasks.graders.sources import locate, source_files
+from rshd.stages.tasks.interface import Judge, Task
 from rshd.stages.tasks.workers.pool import Workers
 
 # A timeout is false if the call ends here in this share of the run's limit: the author's machine may be slower.
@@ -35,6 +35,7 @@ class AuditTask:
     """For calls that are said to have timed out."""
     lacking: Mapping[str, str]
     """For each data set without a grader, what to supply."""
+    workers: Workers | None = None
 
 
 def _own_copy(planned: str, offered: Sequence[str]) -> str | None:
@@ -67,20 +68,6 @@ def _graders(run: Run, offered: Sequence[str], results: Results) -> dict[str, st
     return {name: one for name, one in planned.items() if name not in custom} | copies
 
 
-def _check_sets(run: Run, problems: Mapping[str, Sequence[Problem]], results: Results) -> None:
-    """What planning settles about the data."""
-    from rshd.stages.tasks.graders.grader import resolve
-
-    for name, one in run.config.sources.items():
-        with results.must(checks.GRADES, 0):
-            asked = one.grader or run.config.grader
-            grader = resolve(asked, problems[name]) if asked == "auto" else asked
-            expect(layout.PLAN, f"grader of the {name} data", grader, run.plan.data[name].grader)
-        with results.must(checks.PROMPTS, 0):
-            if name != TRAIN and (shared := shared_problems(problems[TRAIN], problems[name])):
-                raise Damaged(f"{layout.problems(name)}, line {shared[0][1] + 1}: also a training problem")
-
-
 def _timed(config: Config, seconds: float) -> Config:
     return config.model_copy(update={"grading": config.grading.model_copy(update={"timeout": seconds})})
 
@@ -99,7 +86,6 @@ def audit_task(
     with Workers(1) as sandbox, Workers() as workers:
         sandbox.start()
         workers.start()
-        _check_sets(run, problems, results)
         brief = min(max(HASTE * config.grading.timeout, _SHORTEST_SECONDS), options.patience)
         patient, hasty = (TextJudge(graders, _timed(config, one), workers) for one in (options.patience, brief))
         lacking = {
@@ -108,4 +94,4 @@ def audit_task(
             for name, origin in run.plan.data.items()
             if name not in graders
         }
-        yield AuditTask(Task(SandboxedPrompter(run, sandbox), patient, problems), hasty, lacking)
+        yield AuditTask(Task(SandboxedPrompter(run, sandbox), patient, problems), hasty, lacking, workers)

@@ -9,6 +9,7 @@ import typer
 
 from rshd.cli import terminal
 from rshd.cli.arguments import AsJson
+from rshd.metrics.scoring import describe_scoring, scoring
 from rshd.read.text import table
 from rshd.receipts.run import Run
 
@@ -21,7 +22,7 @@ def _row(found: "Contrast") -> list[str]:
     return [f"{found.arm} - {found.baseline}", f"{found.difference:+.3f}", interval, found.verdict]
 
 
-def _describe(found: "Comparison") -> str:
+def _describe(found: "Comparison", settings: dict[str, str]) -> str:
     metrics = list(found.arms[0].values)
     arms = [
         [
@@ -41,7 +42,12 @@ def _describe(found: "Comparison") -> str:
     ]
     heading = f"Paired by seed: {', '.join(map(str, found.arms[0].seeds))}"
     summary = table(["arm", "steps", "tokens", *metrics], arms)
-    return "\n\n".join([heading, summary, *tables, "\n".join(found.remarks)]).rstrip()
+    remarks = [
+        *describe_scoring(settings),
+        *found.remarks,
+        "Only the runs' files were checked; `rshd audit` does more.",
+    ]
+    return "\n\n".join([heading, summary, *tables, "\n".join(remarks)])
 
 
 def compare(
@@ -54,8 +60,9 @@ def compare(
     """Say how far arms differ, with 95% intervals over seeds, and how many tokens each generated."""
     from rshd.compare import comparison
 
-    found = comparison.compare([Run(folder) for folder in folders], metric)
+    runs = [Run(folder) for folder in folders]
+    found, settings = comparison.compare(runs, metric), scoring(runs[0].config)
     if as_json:
-        terminal.say_json(asdict(found) | {"metrics": found.metrics})
+        terminal.say_json(asdict(found) | {"metrics": found.metrics, "scoring": settings})
     else:
-        terminal.say(_describe(found))
+        terminal.say(_describe(found, settings))

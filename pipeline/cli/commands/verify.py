@@ -35,7 +35,9 @@ def audit(
     plan: Annotated[
         Path | None, typer.Option(metavar="F", help="The plan.json or params file that you held before the run.")
     ] = None,
-    parent: Annotated[Path | None, typer.Option(metavar="RUN", help="The run that it started from.")] = None,
+    parent: Annotated[
+        list[Path] | None, typer.Option(metavar="RUN", help="The run that it started from; then each earlier ancestor.")
+    ] = None,
     sample: Annotated[int | None, typer.Option(metavar="N", help="Use the model on N random steps only.")] = None,
     step: Annotated[list[int] | None, typer.Option(metavar="N", help="Use the model on this step only.")] = None,
     patience: Annotated[float, typer.Option(help="CPU seconds for grading one response.")] = 60.0,
@@ -54,7 +56,8 @@ def audit(
         signature=signature,
         key=key,
         plan=plan,
-        parent=parent,
+        parent=parent[0] if parent else None,
+        ancestors=tuple(parent or ())[1:],
         sample=sample,
         steps=tuple(step or ()),
         patience=patience,

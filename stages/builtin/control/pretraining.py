@@ -14,7 +14,8 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import GenerationConfig, LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 from transformers.utils import logging
 
-from rshd.schemas.config import Config, DataConfig, DataSource, ModelConfig, OptimizerConfig
+from rshd.schemas.config import Config, ModelConfig, OptimizerConfig
+from rshd.schemas.data import DataConfig, DataSource
 from rshd.stages.builtin.control.corpus import Example, examples
 from rshd.stages.policy.arithmetic.noise import initial_normal
 from rshd.stages.policy.interface import Pair

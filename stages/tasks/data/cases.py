@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rshd.schemas.config import DataSource
+from rshd.schemas.data import DataSource
 from rshd.schemas.problem import Problem
 from rshd.stages.tasks.data import names
 from rshd.stages.tasks.data.cells import as_json, text_of

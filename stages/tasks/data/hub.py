@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rshd.schemas.config import DataSource
+from rshd.schemas.data import DataSource
 from rshd.schemas.errors import Refused
 from rshd.stages.tasks.data.files import SUFFIXES, checked, read_file, suffix_of
 from rshd.stages.tasks.data.table import MAX_ROWS, Row, Table

@@ -6,7 +6,7 @@ from itertools import takewhile
 from string import ascii_lowercase
 from typing import Any
 
-from rshd.schemas.config import DataSource
+from rshd.schemas.data import DataSource
 from rshd.stages.tasks.data import names
 from rshd.stages.tasks.data.names import Column
 from rshd.stages.tasks.data.prompts import read_chat

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rshd.schemas.config import DataSource
+from rshd.schemas.data import DataSource
 from rshd.schemas.errors import Refused
 from rshd.schemas.problem import Message, Problem
 from rshd.stages.tasks.answers.options import lettered

@@ -24,17 +24,18 @@ def shared_problems(train: Sequence[Problem], held_out: Sequence[Problem]) -> li
     Nor does an instruction that a set adds to every prompt, if the answers agree.
     """
     first: dict[Identity, int] = {}
-    for index, identities in enumerate(_identities(train)):
-        for identity in identities:
+    for index, forms in enumerate(identities(train)):
+        for identity in forms:
             first.setdefault(identity, index)
     shared = []
-    for index, identities in enumerate(_identities(held_out)):
-        if rows := [first[identity] for identity in identities if identity in first]:
+    for index, forms in enumerate(identities(held_out)):
+        if rows := [first[identity] for identity in forms if identity in first]:
             shared.append((min(rows), index))
     return shared
 
 
-def _identities(problems: Sequence[Problem]) -> list[tuple[Identity, ...]]:
+def identities(problems: Sequence[Problem]) -> list[tuple[Identity, ...]]:
+    """Two problems that share one of these are the same problem."""
     stems = [_plain(problem.prompt.removesuffix(with_options("", problem.options))) for problem in problems]
     head, tail = _instruction(stems), _instruction([stem[::-1] for stem in stems])
     found: list[tuple[Identity, ...]] = []

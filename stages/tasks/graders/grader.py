@@ -10,13 +10,12 @@ from typing import Any
 
 from rshd.schemas.config import GradingConfig
 from rshd.schemas.errors import Refused
+from rshd.schemas.graders import BUILT_IN, Graders
 from rshd.schemas.problem import Problem
 from rshd.schemas.records import Grade, Mark
-from rshd.stages.tasks.answers.marks import MAX_ANSWER
-from rshd.stages.tasks.answers.options import lettered, options_in
 from rshd.stages.tasks.data.cells import restored
-from rshd.stages.tasks.graders import choice, exact, maths, user_call
-from rshd.stages.tasks.graders.sources import BUILT_IN, locate, source_files
+from rshd.stages.tasks.graders import built_in, user_call
+from rshd.stages.tasks.graders.sources import locate, source_files
 from rshd.stages.tasks.graders.user_module import Target
 from rshd.stages.tasks.workers.pool import Done, Workers
 
@@ -25,7 +24,6 @@ __all__ = ["Grader", "Response", "resolve", "source_files"]
 # What differs between two runs of the same code: addresses, paths, times and other long numbers.
 _UNSTABLE = re.compile(r"0x[0-9a-f]+|(?<![\w/])(?:/[^\s/'\":,)]+)+/?|\d[\d:.-]*[:.-]\d+|[0-9a-f-]{16,}|\d{4,}")
 _MAX_DETAIL = 200
-_RESOLVE_SAMPLE = 2000
 
 
 @dataclass(frozen=True)
@@ -37,18 +35,15 @@ class Response:
 Groups = Sequence[tuple[Problem, Sequence[Response]]]
 
 
-def resolve(name: str, problems: Sequence[Problem]) -> str:
-    if name != "auto":
-        if name not in BUILT_IN:
-            locate(name)
-        return name
-    open_ended = [problem.answer for problem in problems if not lettered(problem)]
-    if not open_ended:
-        return "choice"
-    sample = open_ended[:: 1 + len(open_ended) // _RESOLVE_SAMPLE]
-    # The maths grader compares words as `exact` does, so a minority of maths answers is enough.
-    values = sum(maths.read(answer).kind is not maths.Kind.TEXT for answer in sample)
-    return "math" if 5 * values >= len(sample) else "exact"
+def resolve(graders: Graders, problems: Sequence[Problem]) -> Graders:
+    """With a built-in grader in place of `auto`."""
+    if not isinstance(graders, str):
+        return tuple(item.model_copy(update={"name": resolve(item.name, problems)}) for item in graders)
+    if graders == "auto":
+        return built_in.suited_to(problems)
+    if graders not in BUILT_IN:
+        locate(graders)
+    return graders
 
 
 class Grader:
@@ -66,37 +61,20 @@ class Grader:
                 f"grading.threshold is {self._config.threshold}, but the {self.name} grader gives 0 or 1, "
                 "so every response would get the same mark; set it to 1"
             )
-        seen = set()
         for row, problem in enumerate(problems, 1):
-            case = (problem.answer, self.name == "choice" and (problem.options or options_in(problem.prompt)))
-            if case in seen or lettered(problem) or (self.name != "choice" and _is_digits(problem.answer)):
-                continue
-            seen.add(case)
-            own = problem.answer if self.name == "exact" else f"\\boxed{{{problem.answer}}}"
-            if not problem.answer.strip() or self._quick_verdict(problem, own) is not True:
-                need = "an option's letter or text" if self.name == "choice" else "a short answer with balanced braces"
-                raise Refused(
-                    f"row {row}: the {self.name} grader does not accept the answer {problem.answer[:80]!r} "
-                    f"as its own response; make it {need}, or set answer_column or another grader"
-                )
+            if fault := built_in.fault(self.name, problem):
+                raise Refused(f"row {row}: {fault}")
 
     def grade(self, groups: Groups) -> list[list[Grade]]:
         flat = iter(self._by_user(self._target, groups) if self._target else self._built_in(groups))
         return [list(islice(flat, len(responses))) for _, responses in groups]
 
-    def _quick_verdict(self, problem: Problem, text: str) -> bool | tuple[str, ...]:
-        if found := lettered(problem):
-            return choice.accepts(*found, text)
-        if self.name == "choice":
-            return choice.accepts(problem.answer, problem.options or options_in(problem.prompt), text)
-        if self.name == "exact":
-            return exact.accepts(problem.answer, text)
-        return maths.quick_verdict(problem.answer, text)
-
     def _built_in(self, groups: Groups) -> list[Grade]:
-        verdicts = [(p.answer, self._quick_verdict(p, r.text)) for p, responses in groups for r in responses]
+        verdicts = [
+            (p.answer, built_in.quick_verdict(self.name, p, r.text)) for p, responses in groups for r in responses
+        ]
         hard = list(dict.fromkeys(pair for pair in verdicts if isinstance(pair[1], tuple)))
-        ended = dict(zip(hard, self._workers.map(maths.full_verdict, hard, self._config.timeout), strict=True))
+        ended = dict(zip(hard, self._workers.map(built_in.full_verdict, hard, self._config.timeout), strict=True))
         grades = {False: self._graded(0.0), True: self._graded(1.0)}
         late = {pair: _broken(done) or grades[bool(done.value)] for pair, done in ended.items()}
         return [grades[v] if isinstance(v, bool) else late[answer, v] for answer, v in verdicts]
@@ -137,10 +115,6 @@ class Grader:
         if isinstance(reward, str):
             return Grade(mark=Mark.ERROR, detail=reward)
         return Grade(mark=Mark.PASS if reward >= self._config.threshold else Mark.FAIL, value=reward)
-
-
-def _is_digits(answer: str) -> bool:
-    return answer.isdecimal() and len(answer) < MAX_ANSWER
 
 
 def _broken(done: Done[Any]) -> Grade | None:

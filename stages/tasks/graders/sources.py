@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rshd.schemas.errors import Refused
-
-BUILT_IN = ("math", "exact", "choice")
+from rshd.schemas.graders import BUILT_IN
 
 
 def locate(name: str) -> tuple[Path, str]:
