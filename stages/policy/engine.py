@@ -1,5 +1,6 @@
 """The policy: sampling, scoring and examining over any network."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -11,7 +12,7 @@ from torch import Tensor
 from rshd.schemas.errors import Refused
 from rshd.stages.policy.arithmetic.gradient_sum import GradientSum
 from rshd.stages.policy.arithmetic.noise import signed
-from rshd.stages.policy.arithmetic.softmax import choose, logprobs
+from rshd.stages.policy.arithmetic.softmax import choose, entropies, logprobs
 from rshd.stages.policy.decode.cache import KVCache
 from rshd.stages.policy.decode.sampler import Decoding
 from rshd.stages.policy.decode.stepper import Stepper
@@ -82,13 +83,15 @@ class Engine:
             keys_N = self._tensor(np.repeat([signed(keys[member]) for member in done.members], lengths))
             positions_N = self._tensor(runs(np.zeros_like(lengths), lengths))
             columns = (whole.split(CHUNK) for whole in (done.hidden_NM, done.targets_N, keys_N, positions_N))
-            chosen, scores = [], []
+            chosen, scores, nats = [], [], []
             for hidden_NM, targets_N, *draws in zip(*columns, strict=True):
                 found = self.network.head.softmax(hidden_NM, self.temperature)
                 chosen += choose(found, *draws).tolist()
                 scores += logprobs(found, targets_N).tolist()
+                nats += entropies(found).tolist()
             for member, end, length in zip(done.members, lengths.cumsum(), lengths, strict=True):
-                evidence[member] = Evidence(tuple(chosen[end - length : end]), tuple(scores[end - length : end]))
+                own = slice(end - length, end)
+                evidence[member] = Evidence(tuple(chosen[own]), tuple(scores[own]), math.fsum(nats[own]))
         return evidence
 
     def _tensor(self, values: Integers) -> Tensor:

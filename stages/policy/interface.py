@@ -30,6 +30,8 @@ class Completion:
     logprobs: tuple[float, ...]
     """At the policy's temperature, each exactly representable in float32."""
     finish: Finish
+    entropy: float = 0.0
+    """In nats, summed over the distributions that the tokens were drawn from."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Evidence:
     """What the sampler takes after the claimed tokens before it."""
     logprobs: tuple[float, ...]
     """Of the claimed tokens."""
+    entropy: float = 0.0
+    """As in `Completion`."""
 
 
 class Share(NamedTuple):

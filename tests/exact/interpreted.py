@@ -20,8 +20,8 @@ class Uncaptured(GraphStepper):
     """A GPU's decoding loop, with its padding and its bursts. Each replay runs the step itself."""
 
     def _capture(self, size):
-        state, logprobs = self._padding(size), torch.zeros(size)
-        return _Graph(mock.Mock(replay=lambda: logprobs.copy_(self.step_in_place(state))), state, logprobs)
+        state, scores = self._padding(size), torch.zeros(size, 2)
+        return _Graph(mock.Mock(replay=lambda: scores.copy_(self.step_in_place(state))), state, scores)
 
 
 def work(policy):

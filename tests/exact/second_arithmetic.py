@@ -75,6 +75,11 @@ def logprobs(d, m):
     return (d.astype(np.float64) * LN2 - log(row_sum(m) / 2**32)).astype(np.float32) + 0
 
 
+def entropy(d, m):
+    M = np.float64(row_sum(m))
+    return np.float32(-row_sum(rounded(m.astype(d.dtype) * d)) / M * LN2 + log(M / 2**32)) + 0
+
+
 def frequencies(theta, pairs):
     with mpmath.workprec(200):
         return np.float32([float(mpmath.mpf(theta) ** (mpmath.mpf(-i) / pairs)) for i in range(pairs)])

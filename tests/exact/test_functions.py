@@ -99,3 +99,15 @@ def test_tokens_follow_the_softmax(varied):
     # Chi-square with 6 degrees of freedom exceeds 22.5 once in a thousand.
     assert ((counts - count * probabilities) ** 2 / (count * probabilities)).sum() < 22.5
     assert torch.allclose(softmax.logprobs(found, chosen), (logits[0] / 2).log_softmax(0)[chosen], atol=1e-4)
+
+
+@pytest.mark.parametrize(("narrow", "error"), [(True, 1e-4), (False, 1e-5)])
+def test_entropy_is_near_that_of_float64(narrow, error):
+    """From a uniform distribution over a large vocabulary to a certain token."""
+    logits = torch.randn(8, 150_000, generator=torch.Generator().manual_seed(0))
+    logits *= torch.tensor([0, 0.1, 1, 2, 4, 8, 30, 1e4])[:, None]
+    found = softmax.entropies(softmax.softmax(logits, softmax.LogitSpec(None, 0.7, narrow)))
+    expected = torch.special.entr((logits.double() / 0.7).softmax(1)).sum(1)
+    assert found.dtype == torch.float32
+    assert found.tolist() == pytest.approx(expected.tolist(), abs=error)
+    assert str(float(found[-1])) == "0.0"

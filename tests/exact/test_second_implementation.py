@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from harness import ROOT, train
 from safetensors.numpy import load_file, save_file
-from second_arithmetic import BLOCK, TILE, Arithmetic, draw, key_of, logprobs
+from second_arithmetic import BLOCK, TILE, Arithmetic, draw, entropy, key_of, logprobs
 from second_implementation import CHUNK, Llama, Sequence, advantages, loss, packs_of
 from tiny_models import START, build_model
 
@@ -175,6 +175,7 @@ def test_the_test_vectors_of_the_page(precision):
             exact.attention(b, both, both, 1 / 32)[0]
         ),
         "Log-probs of the logits `a` at T = 3": hexadecimal(logprobs(d, m)),
+        "Their entropy": hexadecimal(entropy(d, m)),
         f"Tokens 0 to 7 from them, under `{name}`": [draw(m[0], key_of(name), t) for t in range(8)],
     }
     found = {label: f"`{' '.join(map(str, values))}`" for label, values in results.items()}

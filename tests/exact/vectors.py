@@ -37,6 +37,7 @@ def vectors(narrow):
         "SiLU of `a`": bits(activations.activate(activations.Activation.SILU, a, narrow)),
         "Attention of the query `b` over the keys and values `a`, `b`, at scale 1/32": bits(out / mass),
         "Log-probs of the logits `a` at T = 3": bits(softmax.logprobs(found, torch.arange(8) % 4)[:4]),
+        "Their entropy": bits(softmax.entropies(found)[:1]),
         "Tokens 0 to 7 from them, under `rshd/42/1/rollout/0/0/0/0`": whole(
             softmax.choose(found, key, torch.arange(8))
         ),

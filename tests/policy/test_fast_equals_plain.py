@@ -14,6 +14,7 @@ from plain_policy import (
 from tiny_models import build_model
 
 from rshd.stages.policy.arithmetic.noise import signed, splitmix, uniform
+from rshd.stages.policy.interface import Evidence
 from rshd.stages.policy.model.architectures import SERVED
 from rshd.stages.policy.model.pretrained import base_model
 
@@ -26,9 +27,11 @@ def assert_equals_plain(folder, config, **sizes):
     completions = policy.sample(requests)
     pairs = pairs_of(requests, completions)
     assert max(len(pair.response) for pair in pairs) > 6, "no response leaves the sliding window"
-    for request, pair in zip(requests, pairs, strict=True):
+    for request, pair, done in zip(requests, pairs, completions, strict=True):
         with torch.no_grad():
-            sums = plain_logits(model, pair, temperature).double().softmax(1).cumsum(1)
+            probabilities = plain_logits(model, pair, temperature).double().softmax(1)
+        assert done.entropy == pytest.approx(float(torch.special.entr(probabilities).sum()), rel=2e-5)
+        sums = probabilities.cumsum(1)
         draws = uniform(splitmix(torch.tensor(signed(request.key)), torch.arange(len(sums))))
         assert tuple((sums <= draws[:, None]).sum(1).tolist()) == pair.response
 
@@ -43,7 +46,7 @@ def assert_one_policy(policy, requests, completions, logprobs):
     """Sampler, trainer and auditor agree bit for bit."""
     assert [value for one in completions for value in one.logprobs] == logprobs.tolist()
     evidence = policy.examine(pairs_of(requests, completions), [request.key for request in requests])
-    assert [(one.chosen, one.logprobs) for one in evidence] == [(one.ids, one.logprobs) for one in completions]
+    assert evidence == [Evidence(one.ids, one.logprobs, one.entropy) for one in completions]
 
 
 @pytest.mark.parametrize("tuning", ["lora", "full"])

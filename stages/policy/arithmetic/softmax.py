@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from rshd.stages.policy.arithmetic.elementary import LN2, LOG2E, exp2, inverse, log, tanh
+from rshd.stages.policy.arithmetic.elementary import LN2, LOG2E, exp2, integer_sum, inverse, log, tanh
 from rshd.stages.policy.arithmetic.noise import splitmix, uniform
 from rshd.stages.policy.arithmetic.route import fused
 
@@ -31,6 +31,8 @@ class Softmax(NamedTuple):
     top_N: Tensor
     masses_NV: Tensor
     total_N: Tensor
+    depth_N: Tensor
+    """The sum of each mass times the bits by which its token falls short of the likeliest."""
 
 
 def _exponents(logits: Tensor, spec: LogitSpec) -> Tensor:
@@ -39,11 +41,12 @@ def _exponents(logits: Tensor, spec: LogitSpec) -> Tensor:
 
 
 @fused
-def _masses(logits_NV: Tensor, spec: LogitSpec) -> tuple[Tensor, Tensor, Tensor]:
+def _masses(logits_NV: Tensor, spec: LogitSpec) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     exponents_NV = _exponents(logits_NV, spec)
     top_N = exponents_NV.amax(1)
-    masses_NV = (exp2(exponents_NV - top_N[:, None], spec.narrow) * _UNIT).round()
-    return top_N, masses_NV, masses_NV.sum(1, dtype=torch.float64)
+    below_NV = exponents_NV - top_N[:, None]
+    masses_NV = (exp2(below_NV, spec.narrow) * _UNIT).round()
+    return top_N, masses_NV, masses_NV.sum(1, dtype=torch.float64), -integer_sum(masses_NV * below_NV)[:, 0]
 
 
 def softmax(logits_NV: Tensor, spec: LogitSpec) -> Softmax:
@@ -62,6 +65,11 @@ def logprobs(found: Softmax, tokens_N: Tensor) -> Tensor:
     """As float32, in every precision. Adding 0 gives a zero one sign."""
     exponents_N = _exponents(found.logits_NV.gather(1, tokens_N[:, None])[:, 0], found.spec) - found.top_N
     return (exponents_N.double() * LN2 - log(found.total_N * (1 / _UNIT))).float() + 0.0
+
+
+def entropies(found: Softmax) -> Tensor:
+    """In nats, as float32."""
+    return (found.depth_N / found.total_N * LN2 + log(found.total_N * (1 / _UNIT))).float() + 0.0
 
 
 @fused

@@ -24,7 +24,7 @@ _BURST = SPARE
 class _Graph(NamedTuple):
     graph: torch.cuda.CUDAGraph
     table: Tensor
-    logprobs: Tensor
+    scores: Tensor
 
 
 def _padded(sequences: int) -> int:
@@ -51,16 +51,16 @@ class GraphStepper(Stepper):
         size = _padded(sequences)
         if size not in self._graphs:
             self._graphs[size] = self._capture(size)
-        graph, state, last_logprobs = self._graphs[size]
+        graph, state, last_scores = self._graphs[size]
         filled = self._padding(size)
         filled[:, :sequences] = torch.from_numpy(table)
         state.copy_(filled)
         steps = min(_BURST, int((table[Field.LIMIT] - table[Field.LENGTH]).min()))
-        tokens, logprobs = state.new_empty(steps, size), last_logprobs.new_empty(steps, size)
+        tokens, scores = state.new_empty(steps, size), last_scores.new_empty(steps, *last_scores.shape)
         for step in range(steps):
             graph.replay()
-            tokens[step], logprobs[step] = state[Field.TOKEN], last_logprobs
-        return tokens.cpu()[:, :sequences], logprobs.cpu()[:, :sequences]
+            tokens[step], scores[step] = state[Field.TOKEN], last_scores
+        return tokens.cpu()[:, :sequences], scores.cpu()[:, :sequences]
 
     def _padding(self, size: int) -> Tensor:
         """Sequences without a prefix, which all store the same keys in the cache's spare places."""
@@ -80,10 +80,10 @@ class GraphStepper(Stepper):
             found: Sequence[Tensor] = attend_spans(queries, stored, spans, 1, spec)
             return found
 
-        tokens, logprobs = self.step(state, read)
+        tokens, scores = self.step(state, read)
         state[Field.TOKEN].copy_(tokens)
         state[Field.LENGTH].add_(1)
-        return logprobs
+        return scores
 
     def _capture(self, size: int) -> _Graph:
         device = self.network.device
@@ -95,8 +95,8 @@ class GraphStepper(Stepper):
             self.step_in_place(state)
             graph.capture_begin(self._pool, capture_error_mode="thread_local")
             try:
-                logprobs = self.step_in_place(state)
+                scores = self.step_in_place(state)
             finally:
                 graph.capture_end()
         torch.cuda.synchronize()
-        return _Graph(graph, state, logprobs)
+        return _Graph(graph, state, scores)

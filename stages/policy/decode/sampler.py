@@ -1,5 +1,6 @@
 """The decode loop: admit prompts while there is room, step, drop finished sequences, refill."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 
@@ -51,7 +52,7 @@ class Decoding:
         self._stops = np.isin(np.arange(network.shape.vocabulary), stop_ids)
         self._table = np.zeros((len(Field), 0), dtype=np.int64)
         self._ids = np.zeros((len(requests), self._capacity.sequence_length), dtype=np.int32)
-        self._logprobs = np.zeros(self._ids.shape, dtype=np.float32)
+        self._scores = np.zeros((*self._ids.shape, 2), dtype=np.float32)
         self._lengths = np.zeros(len(requests), dtype=np.int64)
 
     def run(self, stepper: Stepper) -> list[Completion]:
@@ -63,10 +64,11 @@ class Decoding:
         return [
             Completion(
                 tuple(ids[:length].tolist()),
-                tuple(logprobs[:length].tolist()),
+                tuple(scores[:length, 0].tolist()),
                 Finish.STOP if self._stops[ids[length - 1]] else Finish.LENGTH,
+                math.fsum(scores[:length, 1].tolist()),
             )
-            for ids, logprobs, length in zip(self._ids, self._logprobs, self._lengths.tolist(), strict=True)
+            for ids, scores, length in zip(self._ids, self._scores, self._lengths.tolist(), strict=True)
         ]
 
     def _admit(self) -> None:
@@ -93,12 +95,12 @@ class Decoding:
 
     def _advance(self, stepper: Stepper) -> None:
         table = self._table
-        tokens, logprobs = (tensor.numpy() for tensor in stepper.advance(table))
-        if not np.isfinite(logprobs).all():
+        tokens, scores = (tensor.numpy() for tensor in stepper.advance(table))
+        if not np.isfinite(scores).all():
             raise Refused("the model's logits are not finite; lower optimizer.learning_rate or check the weights")
         steps = len(tokens)
         places = table[Field.REQUEST], table[Field.LENGTH] + np.arange(steps)[:, None]
-        self._ids[places], self._logprobs[places] = tokens, logprobs
+        self._ids[places], self._scores[places] = tokens, scores
         stops = self._stops[tokens]
         stopped = stops.any(0)
         table[Field.LENGTH] += np.where(stopped, stops.argmax(0) + 1, steps)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rshd.stages.policy.arithmetic import route
 from rshd.stages.policy.arithmetic.attention import AttentionSpec, KeyValues, Pair
-from rshd.stages.policy.arithmetic.softmax import choose, logprobs
+from rshd.stages.policy.arithmetic.softmax import choose, entropies, logprobs
 from rshd.stages.policy.decode.cache import KVCache
 from rshd.stages.policy.model.attention import SpanAttention
 from rshd.stages.policy.model.network import Mode, Network
@@ -51,10 +51,10 @@ class Stepper:
         hidden = self.network.hidden(table[Field.TOKEN], positions, attend, mode)
         found = self.network.head.softmax(hidden, self.temperature)
         tokens = choose(found, table[Field.KEY], table[Field.LENGTH])
-        return tokens, logprobs(found, tokens)
+        return tokens, torch.stack([logprobs(found, tokens), entropies(found)], 1)
 
     def advance(self, table: Integers) -> tuple[Tensor, Tensor]:
-        """Tokens and log-probabilities on the CPU, by step and sequence. No sequence passes its limit."""
+        """Tokens, and the log-prob and entropy of each, on the CPU by step and sequence. None passes its limit."""
         live = table.shape[1]
         if live == 1 and route.current.compiled:
             # A size of 1 would be compiled anew. The twin stores the same keys in the same place.
