@@ -23,6 +23,8 @@ class DataSource(Settings):
     """Recognised when unset."""
     options_column: str | None = None
     """Recognised when unset."""
+    prefill: bool | None = None
+    """Whether closing assistant turns are prefills or solutions. Recognised when unset."""
     limit: Positive | None = None
     """Use the first rows only."""
     grader: Graders | None = None

@@ -33,7 +33,7 @@ def load_set(config: Config, name: str, source: DataSource) -> tuple[Sequence[Pr
     if source.path.startswith(BUILTIN):
         problems, layout, sha256 = _builtin(source, name), "built in", None
     else:
-        loaded = load(source)
+        loaded = load(source, source.grader or config.grader)
         problems, layout, sha256 = loaded.problems, loaded.layout, loaded.sha256
     grader = resolve(source.grader or config.grader, problems)
     return problems, DataOrigin(sha256=sha256, layout=layout, problems=len(problems), grader=grader)

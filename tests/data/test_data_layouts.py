@@ -89,7 +89,7 @@ def test_other_rows_settle_where_indices_start(read):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ({"prompt": ASK}, "leak screen needs .* answer_column"),
+        ({"prompt": ASK}, "built-in graders need.* answer_column"),
         ({"prompt": ASK, "solution": "Six sevens.\nThat is 42."}, "marks no answer"),
         ({"prompt": ASK, "answer": ["41", "42"]}, "list or mapping"),
         ({"prompt": ASK, "Answer": "1", "ANSWER": "2"}, "could both be"),

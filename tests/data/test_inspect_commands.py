@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from rshd.cli.commands import inspect_data
+from rshd.cli.commands import inspect_data, inspect_grading
 from rshd.schemas.errors import Refused
 
 CHOICE = "Which?\nA. red\nB. green"
@@ -33,20 +33,20 @@ def test_grade_echoes_each_row_with_its_verdict(printed):
         {"id": 2, "problem": "?", "answer": 3, "response": ""},
         {"id": 3, "problem": CHOICE, "answer": "B", "response": "The answer is green."},
     ]
-    graded = [json.loads(line) for line in printed(inspect_data.grade, rows).splitlines()]
+    graded = [json.loads(line) for line in printed(inspect_grading.grade, rows).splitlines()]
     assert [row["correct"] for row in graded] == [True, False, True]
     assert [{key: row[key] for key in rows[0]} for row in graded] == rows
 
 
 def test_grade_names_a_row_without_a_response_and_a_bad_option(printed):
     with pytest.raises(Refused, match="line 1: there is no text under 'response'"):
-        printed(inspect_data.grade, [{"problem": "?", "answer": "1"}])
+        printed(inspect_grading.grade, [{"problem": "?", "answer": "1"}])
     with pytest.raises(Refused, match="--timeout"):
-        printed(inspect_data.grade, [], timeout=0.0)
+        printed(inspect_grading.grade, [], timeout=0.0)
 
 
 def test_screen_gives_the_span_of_a_leak(printed):
     rows = [{"problem": "6 x 7?", "answer": "42", "note": note} for note in ("It is 42.", "Multiply with care.")]
-    leak, clean = map(json.loads, printed(inspect_data.screen, rows).splitlines())
+    leak, clean = map(json.loads, printed(inspect_grading.screen, rows).splitlines())
     assert leak["leaks"] and leak["reason"] and "42" in leak["note"][slice(*leak["span"])]
     assert clean == rows[1] | {"leaks": False, "reason": None, "span": None}

@@ -25,11 +25,16 @@ def _compare(name: str, origin: str, expected: Sequence[Problem], stored: Proble
 
 
 def _loaded(run: Run, name: str, path: str) -> Sequence[Problem]:
-    """With the run's columns and limit. Naming a built-in grader keeps the author's file out of it."""
+    """With the run's columns and limit. No grader's file is opened."""
+    from rshd.stages.tasks.data.load import load
+
     changes: dict[str, str | None] = {"path": path, "grader": "exact"}
     if Path(path).is_file():
         changes |= dict.fromkeys(("subset", "split", "revision"))
-    return data_sets.load_set(run.config, name, run.config.sources[name].model_copy(update=changes))[0]
+    source = run.config.sources[name].model_copy(update=changes)
+    if path.startswith(data_sets.BUILTIN):
+        return data_sets.load_set(run.config, name, source)[0]
+    return load(source, run.plan.data[name].grader).problems
 
 
 def _tie(run: Run, path: Path, names: Sequence[str], stored: Problems) -> list[str]:

@@ -21,7 +21,7 @@ def read_answer(cell: Any) -> tuple[str, bool]:
     """The answer, and whether it was marked inside a worked solution."""
     text = text_of(cell[0] if isinstance(cell, list) and len(cell) == 1 else cell)
     if text is None:
-        raise BadRow("the answer is a list or mapping; set answer_column to one value (a.b reaches inside)")
+        raise BadRow("the answer is a list or mapping, which needs your own grader; or set answer_column to one value")
     if not text or _SPREADSHEET_ERROR.fullmatch(text):
         raise BadRow(f"the answer is {text or 'missing or empty'}; fill it in or remove the row")
     marked = marked_answer(text)

@@ -27,7 +27,7 @@ def read_cases(path: Path, column: str) -> list[Case]:
     # The text to judge is a model's, so none of the checks on data apply to it.
     pairs = list(zip(table.rows, judged, strict=True))
     rest = replace(table, rows=[Row(row.place, row.cells | {name: ""}) for row, (name, _) in pairs])
-    problems = understand(rest, DataSource(path=str(path))).problems
+    problems = understand(rest, DataSource(path=str(path)), column != "response").problems
     return [
         Case(cells | {name: text}, problem, text)
         for cells, problem, (name, text) in zip(rest.each(as_json), problems, judged, strict=True)

@@ -23,7 +23,7 @@ class Layout:
     system: Column | None
 
 
-def recognise(table: Table, source: DataSource) -> Layout:
+def recognise(table: Table, source: DataSource, needs_answer: bool) -> Layout:
     cells = _sample(table)
     prompt = _column(cells, "prompt_column", source.prompt_column, names.PROMPTS)
     if prompt is None:
@@ -37,10 +37,10 @@ def recognise(table: Table, source: DataSource) -> Layout:
             )
     filled = {name: value for name, value in cells.items() if value not in (None, "")}
     answer = _column(filled, "answer_column", source.answer_column, names.ANSWERS) or names.find(names.ANSWERS, cells)
-    if answer is None and not read_chat(names.value_at(cells, prompt)).reply:
+    if needs_answer and answer is None and not read_chat(names.value_at(cells, prompt)).reply:
         raise BadRow(
-            "no column is recognised as the answer, which the leak screen needs even with a grader of your "
-            f"own; add one, or set answer_column to one of {_listed(cells)}"
+            "no column is recognised as the answer, which the built-in graders need; grade with functions of "
+            f"your own only, or set answer_column to one of {_listed(cells)}"
         )
     if answer == prompt:
         raise BadRow(f"{prompt[0]!r} cannot be both the prompt and the answer; set answer_column to another")

@@ -1,7 +1,7 @@
 """A row's prompt, from text or chat messages, and the check that it does not hold its own solution."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rshd.schemas.problem import Message, Problem
@@ -15,13 +15,22 @@ _HASHES = re.compile(r"####[ \t]*([^\n]{1,200})")
 _CLOSING = re.compile(r"\b(?:answer|solution)(?: is:?|:)\s*([^\n]{1,200})\Z", re.I)
 # This much text before a mark identifies a format example that other rows share.
 _LEAD = 12
+_CONTROL = re.compile(r"<[|｜][^<>\s]{1,40}[|｜]>|<start_of_turn>|<think>\s*\Z")
+_OPEN = re.compile(r"(?:<\w+>|</think>|```\w+|[:{(=,])\s*\Z|<think>(?!.*</think>).*(?<![.!?\s])\s*\Z", re.S)
+_SOLVED = re.compile(r"\\boxed\{[^}]|####\s*\S|</answer>|\banswer(?: is:?|:)\s*\w|```.+```", re.S | re.I)
+MAX_PREFILL = 1000
+"""Characters. A longer closing turn is a solution."""
 
 
 class Chat(NamedTuple):
     prompt: str
     context: tuple[Message, ...] = ()
     reply: str = ""
-    """Assistant turns after the last user turn. They are a solution, and never part of the prompt."""
+    """Assistant turns after the last user turn, as written: a solution or a prefill."""
+
+
+def is_rendered(text: str) -> bool:
+    return ("<" in text and bool(_CONTROL.search(text))) or "[INST]" in text
 
 
 def read_chat(cell: Any) -> Chat:
@@ -32,17 +41,38 @@ def read_chat(cell: Any) -> Chat:
             raise BadRow(
                 "the prompt is empty; fill it in" if text == "" else "the prompt is neither text nor chat messages"
             )
-        return Chat(text)
+        # In text that the model continues, white space at the ends is part of the prompt.
+        return Chat(cell if is_rendered(text) else text)
     turns = [_message(turn) for turn in value]
-    last = max((index for index, turn in enumerate(turns) if turn.role == "user"), default=None)
-    if last is None or not turns[last].content:
+    last = max((index for index, (role, _) in enumerate(turns) if role == "user"), default=None)
+    if last is None or not turns[last][1].strip():
         raise BadRow("the messages have no user turn, or the last one is empty; add the problem as one")
-    if any(turn.role == "system" for turn in turns[last:]):
+    if any(role == "system" for role, _ in turns[last:]):
         raise BadRow("a system message follows the last user turn; move it to the front")
-    return Chat(turns[last].content, tuple(turns[:last]), "\n".join(turn.content for turn in turns[last + 1 :]))
+    context = tuple(Message.model_validate({"role": role, "content": text_of(text)}) for role, text in turns[:last])
+    reply = "\n".join(text for _, text in turns[last + 1 :]).replace("\r\n", "\n")
+    return Chat(text_of(turns[last][1]) or "", context, reply if reply.strip() else "")
 
 
-def _message(turn: Any) -> Message:
+def prefills(answers: Mapping[str, set[str]], column: str, chosen: bool | None) -> dict[str, bool | None]:
+    """Whether each closing turn is a prefill, given the answers of the rows that have it. None if that is unclear.
+
+    A prefill tells nothing of the answer: rows of several answers share it, or it stops where the model is to go on.
+    """
+
+    def decide(reply: str, own: set[str]) -> bool | None:
+        named = any(one and re.search(rf"(?<!\w){re.escape(one)}(?!\w)", reply, re.I) for one in own)
+        if len(reply) > MAX_PREFILL or (len(own) == 1 and (named or _SOLVED.search(reply))):
+            return False
+        if _OPEN.search(reply) or (len(answers) == 1 and (len(own) > 1 or column == "prompt")):
+            return True
+        # Other columns hold whole conversations, but TRL would continue the last turn of a `prompt`.
+        return None if column == "prompt" else False
+
+    return {reply: decide(reply, own) if chosen is None else chosen for reply, own in answers.items()}
+
+
+def _message(turn: Any) -> tuple[str, str]:
     if not isinstance(turn, dict):
         raise BadRow("a chat message is not an object; give each a role and content")
     role, content = turn.get("role", turn.get("from")), turn.get("content", turn.get("value"))
@@ -53,11 +83,11 @@ def _message(turn: Any) -> Message:
         raise BadRow(f"a message has the role {role!r}; use system, user or assistant")
     if not isinstance(content, str):
         raise BadRow(f"the {known} message has no text as its content; only text is supported")
-    return Message.model_validate({"role": known, "content": text_of(content)})
+    return known, content
 
 
 def _shown(problem: Problem) -> str:
-    return "\n".join([*(turn.content for turn in problem.context), problem.prompt])
+    return "\n".join([*(turn.content for turn in problem.context), problem.prompt, problem.prefill]).strip()
 
 
 def _marks(text: str) -> Iterator[tuple[int, int, str]]:
@@ -82,7 +112,7 @@ def first_given_away(problems: Sequence[Problem]) -> tuple[int, str] | None:
     """
     examples: set[str] = set()
     for index, problem in enumerate(problems):
-        text = _shown(problem)
+        text = _shown(problem) if problem.answer else ""
         for start, end, value in _marks(text):
             if folded(value).replace(",", "") != folded(problem.answer).replace(",", ""):
                 continue
