@@ -2,11 +2,13 @@
 
 import random
 
+import pytest
 import torch
 from tiny_models import END
 
 from rshd.schemas.config import Config
-from rshd.stages.policy.interface import Pair, Request
+from rshd.stages.policy.arithmetic.noise import signed, splitmix, uniform
+from rshd.stages.policy.interface import Evidence, Pair, Request
 from rshd.stages.policy.load import load_policy
 from rshd.stages.policy.model.pretrained import trained_model, trained_parameters
 
@@ -103,3 +105,33 @@ def plainly_scored(model, pairs, temperature=1.0):
 
 def distance(found, expected):
     return float((found - expected).norm() / expected.norm())
+
+
+def assert_equals_plain(folder, config, stop_ids=(END,), **sizes):
+    temperature = config.sampling.temperature
+    policy = moved_policy(config, folder, stop_ids)
+    model = plain_model(config, folder, policy)
+    requests = mixed_requests(**sizes)
+    completions = policy.sample(requests)
+    pairs = pairs_of(requests, completions)
+    assert max(len(pair.response) for pair in pairs) > 6, "no response leaves the sliding window"
+    for request, pair, done in zip(requests, pairs, completions, strict=True):
+        with torch.no_grad():
+            probabilities = plain_logits(model, pair, temperature).double().softmax(1)
+        assert done.entropy == pytest.approx(float(torch.special.entr(probabilities).sum()), rel=2e-5)
+        sums = probabilities.cumsum(1)
+        draws = uniform(splitmix(torch.tensor(signed(request.key)), torch.arange(len(sums))))
+        assert tuple((sums <= draws[:, None]).sum(1).tolist()) == pair.response
+
+    expected, expected_gradient = plainly_scored(model, pairs, temperature)
+    logprobs, gradient = scored(policy, pairs)
+    assert logprobs.tolist() == pytest.approx(expected.tolist(), abs=2e-5)
+    assert distance(gradient, expected_gradient) < 2e-5
+    assert_one_policy(policy, requests, completions, logprobs)
+
+
+def assert_one_policy(policy, requests, completions, logprobs):
+    """Sampler, trainer and auditor agree bit for bit."""
+    assert [value for one in completions for value in one.logprobs] == logprobs.tolist()
+    evidence = policy.examine(pairs_of(requests, completions), [request.key for request in requests])
+    assert evidence == [Evidence(one.ids, one.logprobs, one.entropy) for one in completions]

@@ -14,7 +14,19 @@ _log = logging.getLogger(__name__)
 
 # An id, a log-prob and about four characters of text.
 _BYTES_PER_TOKEN = 12
-_NOT_ADAPTED = ("embed", "lm_head", "wte", "wpe")
+_NOT_TEXT = ("vision", "visual", "audio", "multi_modal_projector", "mtp.")
+_NOT_ADAPTED = ("embed", "lm_head", "wte", "wpe", "router.", ".gate.")
+
+
+def _adapter_width(name: str, shape: list[int]) -> int:
+    """Values for each unit of rank. An expert's gate and up matrices share an adapter of twice the rank."""
+    if len(shape) == 3 and not name.endswith(("conv.weight", "conv1d.weight")):
+        return shape[0] * (shape[1] + shape[2]) * (2 if "gate_up" in name or "input_linear" in name else 1)
+    if len(shape) != 2 or any(part in name for part in _NOT_ADAPTED):
+        return 0
+    return sum(shape) + (
+        shape[0] if ".experts." in name and not name.endswith(("down_proj.weight", "w2.weight")) else 0
+    )
 
 
 def _trained_values(config: Config, folder: Path) -> int:
@@ -22,10 +34,10 @@ def _trained_values(config: Config, folder: Path) -> int:
     for path in folder.glob("model*.safetensors"):
         with safe_open(path, "numpy") as file:
             shapes |= {name: file.get_slice(name).get_shape() for name in file.keys()}  # noqa: SIM118
+    shapes = {name: shape for name, shape in shapes.items() if not any(part in name for part in _NOT_TEXT)}
     if config.model.tuning == "full":
         return sum(map(math.prod, shapes.values()))
-    adapted = (shape for name, shape in shapes.items() if len(shape) == 2 and not any(x in name for x in _NOT_ADAPTED))
-    return config.model.lora_rank * sum(inputs + outputs for inputs, outputs in adapted)
+    return config.model.lora_rank * sum(_adapter_width(name, shape) for name, shape in shapes.items())
 
 
 def check_disk(config: Config, folder: Path, held_out: int, out: Path) -> None:

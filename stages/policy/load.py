@@ -74,7 +74,7 @@ def load_policy(config: Config, folder: Path | None, stop_ids: tuple[int, ...]) 
     from rshd.stages.policy.model.transformer import Transformer
 
     network = Transformer(config, folder, device)
-    if not (device.type == "cuda" and route.current.kernel):
+    if not (device.type == "cuda" and route.current.kernel and network.shape.static):
         return Engine(network, *settings)
     from rshd.stages.policy.decode.graphs import GraphStepper
 

@@ -91,8 +91,19 @@ def test_a_faulty_or_missing_compiler_changes_no_bit(compiler, tiny, monkeypatch
     assert not route.current.compiled
 
 
-@pytest.mark.parametrize("architecture", ["gemma2", "gpt2", "gpt_neox", "qwen3"])
-def test_a_decoder_layer_traces_as_one_graph_for_all_layers_and_sizes(architecture, tiny, monkeypatch):
+@pytest.mark.parametrize(
+    ("architecture", "kinds"),
+    [
+        ("gemma2", 2),
+        ("gpt2", 2),
+        ("gpt_neox", 1),
+        ("qwen3", 1),
+        ("mistral3", 1),
+        ("gemma4_unified", 2),
+        ("qwen3_5", 1),
+    ],
+)
+def test_a_decoder_layer_traces_as_one_graph_for_all_layers_and_sizes(architecture, kinds, tiny, monkeypatch):
     """A new transformers can break this. The compiler itself is left out, since it is slow."""
     folder, graphs = tiny(architecture), []
     policy, requests = moved_policy(settings(folder, precision="bfloat16"), folder, ()), mixed_requests(max_tokens=4)
@@ -111,5 +122,5 @@ def test_a_decoder_layer_traces_as_one_graph_for_all_layers_and_sizes(architectu
         assert policy.sample(requests) == expected
     finally:
         torch.compiler.reset()
-    # The layers of the first two differ in their window and in their scale.
-    assert (route.current.compiled, len(graphs)) == (True, 2 if architecture in ("gemma2", "gpt2") else 1)
+    # Layers are of one kind unless they differ in their window, their scale or their source of keys.
+    assert (route.current.compiled, len(graphs)) == (True, kinds)

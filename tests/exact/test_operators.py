@@ -3,13 +3,12 @@
 import pytest
 import torch
 from plain_policy import mixed_requests, moved_policy, pairs_of, settings
-from tiny_models import END
+from tiny_models import END, SHAPES
 from watcher import Watcher, most_gradients
 
 from rshd.schemas.config import Config, OptimizerConfig
 from rshd.stages.policy.interface import Request
 from rshd.stages.policy.load import load_policy
-from rshd.stages.policy.model.architectures import SERVED
 from rshd.stages.policy.train.batch import Batch, Distilled, Rewarded
 from rshd.stages.policy.train.trainer import Trainer
 
@@ -30,7 +29,7 @@ def assert_a_step_is_exact(policy, requests, optimizer="adamw"):
 
 
 @pytest.mark.parametrize(("tuning", "precision"), [("lora", "bfloat16"), ("full", "float32")])
-@pytest.mark.parametrize("architecture", SERVED)
+@pytest.mark.parametrize("architecture", SHAPES)
 def test_every_architecture(tiny, architecture, tuning, precision):
     folder = tiny(architecture)
     policy = moved_policy(settings(folder, tuning, precision, temperature=1.3), folder)

@@ -15,8 +15,9 @@ def names(text):
 COPIES = names(
     "_local_scalar_dense _reorder_linear_weight _to_copy _unsafe_view alias block_diag cat clone copy detach embedding "
     "empty empty_like eq equal expand full_like gather ge gt index index_copy index_select le lift_fresh lt "
-    "masked_fill ne new_empty new_zeros ones_like permute repeat scalar_tensor searchsorted select slice "
-    "slice_backward split split_with_sizes squeeze stack t transpose unbind unsqueeze view where zero zeros zeros_like"
+    "masked_fill ne new_empty new_full new_ones new_zeros ones_like permute repeat scalar_tensor scatter searchsorted "
+    "select select_backward slice slice_backward split split_with_sizes squeeze stack t transpose unbind unsqueeze "
+    "view where zero zeros zeros_like"
 )
 # IEEE 754 fixes their results.
 ROUNDED_ONCE = names("abs add amax ceil clamp clamp_max clamp_min div floor frexp maximum mul neg round rsub sub")
@@ -45,6 +46,10 @@ def is_exact(name, arguments, options, result):
         # CUDA divides by a number by multiplying with its reciprocal, and `alpha` invites a fused multiply-add.
         plain = not options and (name != "div" or (isinstance(arguments[1], torch.Tensor) and arguments[1].dim() > 0))
         return plain and all(one.dtype in (torch.float32, torch.float64) for one in tree_leaves(result)[:1])
+    if name == "sort":
+        return options.get("stable") and not (first == 0).logical_and(first.signbit()).any()
+    if name == "index_put":
+        return len(arguments) < 4 or not arguments[3]
     if name == "sqrt":
         return first.dtype == torch.float64 and torch.equal(first, first.float().double())
     if name in ("sum", "cumsum"):
@@ -84,6 +89,8 @@ def most_gradients(tensor):
             visited.add(node)
             for source, place in node.next_functions:
                 if source is not None:
-                    uses[source, place, "slices" if node.name().startswith("SliceBackward") else node] = 1
+                    uses[
+                        source, place, "slices" if node.name().startswith(("SliceBackward", "SelectBackward")) else node
+                    ] = 1
                     waiting.append(source)
     return max(Counter(key[:2] for key in uses).values())

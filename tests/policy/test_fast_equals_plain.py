@@ -1,56 +1,24 @@
 import pytest
 import torch
 from plain_policy import (
+    assert_equals_plain,
+    assert_one_policy,
     distance,
     mixed_requests,
     moved_policy,
     pairs_of,
-    plain_logits,
     plain_model,
     plainly_scored,
     scored,
     settings,
 )
-from tiny_models import build_model
+from tiny_models import SHAPES, build_model
 
-from rshd.stages.policy.arithmetic.noise import signed, splitmix, uniform
-from rshd.stages.policy.interface import Evidence
-from rshd.stages.policy.model.architectures import SERVED
 from rshd.stages.policy.model.pretrained import base_model
 
 
-def assert_equals_plain(folder, config, **sizes):
-    temperature = config.sampling.temperature
-    policy = moved_policy(config, folder)
-    model = plain_model(config, folder, policy)
-    requests = mixed_requests(**sizes)
-    completions = policy.sample(requests)
-    pairs = pairs_of(requests, completions)
-    assert max(len(pair.response) for pair in pairs) > 6, "no response leaves the sliding window"
-    for request, pair, done in zip(requests, pairs, completions, strict=True):
-        with torch.no_grad():
-            probabilities = plain_logits(model, pair, temperature).double().softmax(1)
-        assert done.entropy == pytest.approx(float(torch.special.entr(probabilities).sum()), rel=2e-5)
-        sums = probabilities.cumsum(1)
-        draws = uniform(splitmix(torch.tensor(signed(request.key)), torch.arange(len(sums))))
-        assert tuple((sums <= draws[:, None]).sum(1).tolist()) == pair.response
-
-    expected, expected_gradient = plainly_scored(model, pairs, temperature)
-    logprobs, gradient = scored(policy, pairs)
-    assert logprobs.tolist() == pytest.approx(expected.tolist(), abs=2e-5)
-    assert distance(gradient, expected_gradient) < 2e-5
-    assert_one_policy(policy, requests, completions, logprobs)
-
-
-def assert_one_policy(policy, requests, completions, logprobs):
-    """Sampler, trainer and auditor agree bit for bit."""
-    assert [value for one in completions for value in one.logprobs] == logprobs.tolist()
-    evidence = policy.examine(pairs_of(requests, completions), [request.key for request in requests])
-    assert evidence == [Evidence(one.ids, one.logprobs, one.entropy) for one in completions]
-
-
 @pytest.mark.parametrize("tuning", ["lora", "full"])
-@pytest.mark.parametrize("architecture", SERVED)
+@pytest.mark.parametrize("architecture", SHAPES)
 def test_samples_logprobs_and_gradients(tiny, architecture, tuning):
     folder = tiny(architecture)
     assert_equals_plain(folder, settings(folder, tuning, temperature=1.3))
@@ -102,7 +70,7 @@ def test_float32_from_weights_published_in_bfloat16(tiny, tmp_path):
 
 
 @pytest.mark.parametrize("tuning", ["lora", "full"])
-@pytest.mark.parametrize("architecture", ["qwen3", "gemma2", "gemma3_text", "gpt2"])
+@pytest.mark.parametrize("architecture", ["qwen3", "gemma2", "gemma3_text", "gpt2", "qwen3_5"])
 def test_bfloat16_is_near_float32(tiny, architecture, tuning):
     folder = tiny(architecture)
     config = settings(folder, tuning, "bfloat16")

@@ -118,11 +118,18 @@ def test_examine_exposes_another_key_token_or_temperature(tiny):
 @pytest.mark.parametrize(
     ("changes", "named"),
     [
-        ({"model_type": "mamba"}, "'mamba'"),
-        ({"model_type": "gpt_oss"}, "'gpt_oss'"),
+        ({"model_type": "mamba"}, "'mamba'.*the operator MambaMixer"),
+        ({"model_type": "gpt_oss"}, "'gpt_oss'.*the operator GptOssAttention"),
+        ({"model_type": "arcee", "hidden_act": "relu2"}, "'arcee'.*'relu2'"),
+        ({"model_type": "helium"}, "'helium'.*not been tested"),
+        ({"model_type": ["llama"]}, "not served"),
+        ({"model_type": "mistral3", "text_config": {"model_type": "mistral4"}}, "'mistral4'"),
+        ({"model_type": "gemma4", "text_config": {"use_bidirectional_attention": "all"}}, "bidirectional"),
+        ({"model_type": "mistral3", "quantization_config": {"quant_method": "fp8"}}, "quantised"),
+        ({"is_causal": False}, "bidirectional"),
         ({"quantization_config": {"bits": 4}}, "quantised"),
         ({"rope_parameters": {"rope_type": "dynamic"}}, "rotary"),
-        ({"rope_scaling": {"type": "longrope"}}, "rotary"),
+        ({"rope_scaling": {"type": "dynamic"}}, "rotary"),
         ({"hidden_act": "mish"}, "'mish'"),
         ({"use_bidirectional_attention": True}, "bidirectional"),
     ],
@@ -131,6 +138,15 @@ def test_what_cannot_be_served_is_refused_by_name(tiny, tmp_path, changes, named
     folder = edited(tiny(), tmp_path / "m", **changes)
     with pytest.raises(Refused, match=named):
         check_model(settings(folder), folder)
+
+
+def test_an_inexact_operator_in_a_served_models_code_is_refused_by_name(tiny, monkeypatch):
+    def forward(self, x):
+        return self.down_proj(self.gate_proj(x).tanh() * self.up_proj(x))
+
+    monkeypatch.setattr("transformers.models.llama.modeling_llama.LlamaMLP.forward", forward)
+    with pytest.raises(Refused, match=r"the operator tanh in .*forward"):
+        moved_policy(settings(tiny()), tiny()).sample([Request((1, 2), 0, 3)])
 
 
 @pytest.mark.parametrize("damage", ["missing", "cut", "pickled"])

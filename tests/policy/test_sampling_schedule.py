@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from itertools import product
 
 import pytest
 import torch
@@ -103,8 +104,10 @@ def test_empty_calls():
     assert policy.sample([]) == policy.examine([], []) == list(policy.score([])) == []
 
 
-@pytest.mark.parametrize("architecture", ["gemma2", "gpt2"])
-@pytest.mark.parametrize("precision", ["bfloat16", "float32"])
+@pytest.mark.parametrize(
+    ("architecture", "precision"),
+    [*product(["gemma2", "gpt2"], ["bfloat16", "float32"]), ("gemma4", "bfloat16"), ("qwen3_5_moe", "bfloat16")],
+)
 def test_a_sequence_is_the_same_alone_in_a_batch_or_in_waves(tiny, architecture, precision):
     folder = tiny(architecture)
     policy = moved_policy(settings(folder, precision=precision), folder)

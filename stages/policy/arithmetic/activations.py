@@ -49,6 +49,17 @@ def activate_backward(kind: Activation, x: Tensor, dy: Tensor, narrow: bool) -> 
     return dy * (x * derivative + gate)
 
 
+@fused
+def logistic(x: Tensor, narrow: bool) -> Tensor:
+    return sigmoid(x, narrow)
+
+
+@fused
+def logistic_backward(x: Tensor, dy: Tensor, narrow: bool) -> Tensor:
+    gate = sigmoid(x, narrow)
+    return dy * (gate * (1 - gate))
+
+
 def _normalized(x: Tensor, share: Tensor, epsilon: float, centred: bool) -> tuple[Tensor, Tensor]:
     x = x - total(x) * share if centred else x
     size = length(x)

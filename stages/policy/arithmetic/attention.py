@@ -14,6 +14,8 @@ from rshd.stages.policy.arithmetic.products import by_length, integers, matmul
 from rshd.stages.policy.arithmetic.route import fused
 
 TILE = 64
+# The tiles of wider heads do not fit a GPU's shared memory, so they do without the Triton kernel.
+KERNEL_WIDTH = 256
 # The score of a hidden key, and the least peak. So a tile that is wholly hidden changes nothing.
 HIDDEN = -(2.0**30)
 LEAST_PEAK = -(2.0**29)
@@ -51,14 +53,21 @@ def quantize_heads(q_NHD: Tensor, k_NKD: Tensor, v_NKD: Tensor, narrow: bool) ->
     return by_length(q_NHD, narrow), KeyValues(*by_length(k_NKD, narrow), *by_largest(v_NKD, narrow))
 
 
-def _dots(rows: Pair, columns: Pair, narrow: bool) -> Tensor:
+def dots(rows: Pair, columns: Pair, narrow: bool) -> Tensor:
     return matmul(rows[0], columns[0].mT, narrow, rounded=False).to(rows[1].dtype) * (rows[1] * columns[1].mT)
 
 
-def _mix(weights: Tensor, values: Pair, narrow: bool) -> Tensor:
+def mix(weights: Tensor, values: Pair, narrow: bool) -> Tensor:
     """`weights @ values`, over at most 64 values."""
     mixed, scale = by_largest(weights * values[1].mT, narrow)
     return matmul(mixed, values[0], narrow, rounded=True).to(scale.dtype) * scale
+
+
+def tile_sum(x: Tensor, axis: int, narrow: bool) -> Tensor:
+    """Of at most 64 values that are each below 2 in size. The axis is kept."""
+    unit = 2.0**17 if narrow else 2.0**46
+    whole = (x * unit).round().sum(axis, keepdim=True, dtype=torch.float32 if narrow else torch.float64)
+    return whole.to(x.dtype) * (1 / unit)
 
 
 def _exponents(dots_SKRC: Tensor, positions: Pair, spec: AttentionSpec) -> Tensor:
@@ -83,12 +92,10 @@ def attend_tile(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The weighted sum of values, the sum of weights, and the whole number by which the exponents are shifted."""
     out, mass, peak = running
-    exponents = _exponents(_dots(queries, keys, narrow), positions, spec)
+    exponents = _exponents(dots(queries, keys, narrow), positions, spec)
     higher = peak.maximum(exponents.amax(-1, keepdim=True).ceil())
     weights, fade = exp2(exponents - higher, narrow), power_of_two(peak - higher)
-    unit = 2.0**17 if narrow else 2.0**46
-    added = (weights * unit).round().sum(-1, keepdim=True, dtype=torch.float32 if narrow else torch.float64)
-    return out * fade + _mix(weights, values, narrow), mass * fade + added.to(mass.dtype) * (1 / unit), higher
+    return out * fade + mix(weights, values, narrow), mass * fade + tile_sum(weights, -1, narrow), higher
 
 
 class Operand(NamedTuple):
@@ -101,7 +108,7 @@ class Operand(NamedTuple):
 def _onto_keys(weights_SKRC: Tensor, rows: Pair, groups: int, per_unit: Tensor, narrow: bool) -> Tensor:
     """Each head's share of a span in its keys' or values' gradient, as whole units, summed over a group's heads."""
     weights, whole, scales = (one.unflatten(2, (groups, -1)) for one in (weights_SKRC, *rows))
-    units = (_mix(weights.mT, (whole, scales), narrow) * per_unit).round().clamp(-_MOST_UNITS, _MOST_UNITS)
+    units = (mix(weights.mT, (whole, scales), narrow) * per_unit).round().clamp(-_MOST_UNITS, _MOST_UNITS)
     return units.double().sum(2).long()
 
 
@@ -124,14 +131,14 @@ def attend_tile_backward(
     `figures` holds each row's last peak, its inverse mass, and the dot of its output with `dy`.
     """
     peak, share, expected = figures
-    dots = _dots(queries.for_dots, keys.for_dots, narrow)
-    probabilities = exp2(_exponents(dots, positions, spec) - peak, narrow) * share
-    gradients = probabilities * (_dots(dy.for_dots, values, narrow) - expected) * spec.scale
+    plain = dots(queries.for_dots, keys.for_dots, narrow)
+    probabilities = exp2(_exponents(plain, positions, spec) - peak, narrow) * share
+    gradients = probabilities * (dots(dy.for_dots, values, narrow) - expected) * spec.scale
     if spec.softcap:
-        squashed = tanh(dots * (spec.scale / spec.softcap))
+        squashed = tanh(plain * (spec.scale / spec.softcap))
         gradients = gradients * (1 - squashed * squashed)
     return (
-        dq + _mix(gradients, keys.for_mixing, narrow),
+        dq + mix(gradients, keys.for_mixing, narrow),
         _onto_keys(gradients, queries.for_mixing, groups, per_unit, narrow),
         _onto_keys(probabilities, dy.for_mixing, groups, per_unit, narrow),
     )

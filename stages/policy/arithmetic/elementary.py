@@ -39,6 +39,14 @@ def total(x: Tensor) -> Tensor:
     return integer_sum(x * (inverse(top) * 2.0**30)).to(x.dtype) * (top * 2.0**-30)
 
 
+def in_order(terms: Sequence[Tensor]) -> Tensor:
+    """The elementwise sum, from the first term to the last."""
+    value = terms[0]
+    for term in terms[1:]:
+        value = value + term
+    return value
+
+
 def length(x: Tensor) -> Tensor:
     """The L2 norm."""
     top = largest(x)

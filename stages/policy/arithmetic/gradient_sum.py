@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import accumulate
+from types import EllipsisType
 
 import torch
 from torch import Tensor
@@ -14,6 +15,9 @@ UNIT = 2.0**-44
 # While the largest values of all terms add up to less than this, no int64 overflows.
 _LIMIT = 2.0**18
 _LOAD_UNIT = 2.0**-16
+
+# An index that gives a view of a parameter, such as one expert's matrix.
+Part = EllipsisType | int | slice | tuple[slice, slice]
 
 
 @fused
@@ -43,14 +47,15 @@ class GradientSum:
     def _of(self, parameter: Tensor) -> Tensor:
         return self.integers[self._spans[id(parameter)]].view(parameter.shape)
 
-    def add(self, parameter: Tensor, term: Tensor) -> None:
+    def add(self, parameter: Tensor, term: Tensor, part: Part = ...) -> None:
         integers, load = _on_grid(term.reshape(-1))
-        self._of(parameter).add_(integers.view(parameter.shape))
+        sums = self._of(parameter)[part]
+        sums.add_(integers.view(sums.shape))
         self.integers[-1].add_(load)
 
     def add_rows(self, parameter: Tensor, rows_N: Tensor, terms_NM: Tensor) -> None:
         integers, load = _on_grid(terms_NM.reshape(-1))
-        self._of(parameter).index_add_(0, rows_N, integers.view(terms_NM.shape))
+        self._of(parameter).index_add_(0, rows_N, integers.view(-1, *parameter.shape[1:]))
         self.integers[-1].add_(load * len(rows_N))
 
     def value(self, parameter: Tensor) -> Tensor:

@@ -3,7 +3,8 @@
 import copy
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, wraps
 from typing import Any, TypeVar, cast
@@ -26,6 +27,17 @@ class Route:
 
 
 current = Route()
+
+
+@contextmanager
+def eagerly() -> Iterator[None]:
+    """For work that is too small to be worth compiling."""
+    before, current.compiled = current.compiled, False
+    try:
+        yield
+    finally:
+        current.compiled = before
+
 
 _INDUCTOR: dict[str, Any] = {
     # Each of these forbids a shortcut that rounds differently.

@@ -9,7 +9,8 @@ import numpy as np
 from rshd.schemas.errors import Refused
 from rshd.schemas.records import Finish
 from rshd.stages.policy.arithmetic.noise import signed
-from rshd.stages.policy.decode.cache import CacheCapacity, KVCache
+from rshd.stages.policy.decode.cache import KVCache
+from rshd.stages.policy.decode.capacity import CacheCapacity
 from rshd.stages.policy.decode.stepper import Field, Stepper
 from rshd.stages.policy.interface import Completion, Pair, Request
 from rshd.stages.policy.model.network import Network
@@ -17,15 +18,18 @@ from rshd.stages.policy.model.packing import PromptGroup, batches, pack, prompt_
 
 
 def plan(
-    requests: Sequence[Request], cache_tokens: int, most_sequences: int
+    requests: Sequence[Request], cache_tokens: int, most_sequences: int, state_tokens: int = 0
 ) -> tuple[CacheCapacity, deque[PromptGroup]]:
-    """The cache's size, which holds at least one sequence, and the queue of groups that each fit it."""
+    """The cache's size, which holds at least one sequence, and the queue of groups that each fit it.
+
+    Each prefix and each sequence also takes the memory of `state_tokens`.
+    """
     whole = prompt_groups([request.prompt for request in requests])
     if not whole[-1].prompt:
         raise Refused("a prompt holds no token, so there is nothing to continue; give it some text")
     prefix = max(1, len(whole[0].prompt) - 1)
     length = max(request.max_tokens for request in requests)
-    size = max(1, min(most_sequences, (cache_tokens - prefix) // length))
+    size = max(1, min(most_sequences, (cache_tokens - prefix - state_tokens) // (length + state_tokens)))
     queue = deque(
         PromptGroup(prompt, members[start : start + size])
         for prompt, members in whole
@@ -36,7 +40,10 @@ def plan(
     for prefixes, group in enumerate(queue, 1):
         sequences += len(group.members)
         larger = CacheCapacity(prefixes, prefix, max(sequences, capacity.sequences), length)
-        if larger.tokens > cache_tokens or larger.sequences > most_sequences:
+        if (
+            larger.tokens + state_tokens * (prefixes + larger.sequences) > cache_tokens
+            or larger.sequences > most_sequences
+        ):
             break
         capacity = larger
     return capacity, queue
@@ -47,7 +54,9 @@ class Decoding:
 
     def __init__(self, network: Network, requests: Sequence[Request], stop_ids: Sequence[int], budget: int) -> None:
         self._requests, self._budget = requests, budget
-        self._capacity, self._queue = plan(requests, budget * network.shape.cache_ratio, budget)
+        self._capacity, self._queue = plan(
+            requests, budget * network.shape.cache_ratio, budget, network.shape.state_tokens
+        )
         self.cache = KVCache(network, self._capacity)
         self._stops = np.isin(np.arange(network.shape.vocabulary), stop_ids)
         self._table = np.zeros((len(Field), 0), dtype=np.int64)

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from rshd.stages.policy.arithmetic import route
 from rshd.stages.policy.arithmetic.attention import (
+    KERNEL_WIDTH,
     LEAST_PEAK,
     AttentionSpec,
     KeyValues,
@@ -75,7 +76,7 @@ class SpanAttention:
         self, queries: Pair, stored: KeyValues, spec: AttentionSpec, training: bool = False
     ) -> Sequence[Tensor]:
         """The output, and in training also each query's sum of weights and its peak."""
-        if route.current.kernel and self.narrow:
+        if route.current.kernel and self.narrow and stored.keys.shape[2] <= KERNEL_WIDTH:
             from rshd.stages.policy.arithmetic.kernel import attend_spans
 
             return attend_spans(queries, stored, self._table, int(self._spans.size.max()), spec)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import torch
@@ -42,8 +43,13 @@ def _forward(layer: Any, *arguments: Any, **options: Any) -> Any:
 
 
 def run(layer: torch.nn.Module, number: int, *arguments: Any, attend: QuantizedAttention, **options: Any) -> Any:
-    for tensor in (arguments[0], options["position_ids"], *(options.get("position_embeddings") or ())):
-        torch._dynamo.maybe_mark_dynamic(tensor, 1)
+    del options["recur"]
+    for tensor in (*arguments, options["position_ids"], *(options.get("position_embeddings") or ())):
+        if isinstance(tensor, Tensor):
+            torch._dynamo.maybe_mark_dynamic(tensor, 1)
+    # Gemma 4's later layers read the keys and values of earlier ones.
+    for tensor in chain.from_iterable(options.get("shared_kv_states", {}).values()):
+        torch._dynamo.maybe_mark_dynamic(tensor, 2)
     token = _current.set(partial(attend.attend, number))
     try:
         return route.run_compiled(_forward, False, layer, *arguments, attend=replace(attend, attend=_opaque), **options)

@@ -1,37 +1,25 @@
 """Swap a transformers model's layers for our operators. What is left between them only adds and multiplies."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
-from rshd.stages.policy.arithmetic.activations import Activation
-from rshd.stages.policy.model.linear import Adapter, Layer, Linear, LoraLinear
-from rshd.stages.policy.model.operators import Activate, Embedding, Norm, Workspace
+from rshd.stages.policy.arithmetic.routing import RoutingSpec
+from rshd.stages.policy.model.architectures import Family, activation_of
+from rshd.stages.policy.model.convolution import ShortConvolution
+from rshd.stages.policy.model.delta_net import GatedDeltaNet
+from rshd.stages.policy.model.experts import Experts, Router, ScaledRouter
+from rshd.stages.policy.model.fan_out import order_gradients
+from rshd.stages.policy.model.functions import Rebinder
+from rshd.stages.policy.model.linear import Linear, linear
+from rshd.stages.policy.model.operators import Activate, Embedding, Norm, Workspace, as_float32
+from rshd.stages.policy.model.pretrained import is_experts
 from rshd.stages.policy.model.rotary import Rotary
 
 # Layers that every served model calls in this order, on one input.
-_SIBLINGS = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))
-
-
-def _as_float32(power: float) -> float:
-    """transformers takes roots with `**`, whose last bit is the C library's."""
-    return float(torch.tensor(power, dtype=torch.float32))
-
-
-def _is_linear(module: nn.Module) -> bool:
-    return isinstance(getattr(module, "base_layer", module), nn.Linear | Conv1D)
-
-
-def linear(modules: Sequence[Any], workspace: Workspace) -> Linear:
-    bases = [getattr(module, "base_layer", module) for module in modules]
-    layers = [Layer(base.weight, base.bias, isinstance(base, Conv1D)) for base in bases]
-    if not hasattr(modules[0], "lora_A"):
-        return Linear(layers, workspace)
-    adapters = [Adapter(one.lora_A["default"].weight, one.lora_B["default"].weight) for one in modules]
-    return LoraLinear(layers, adapters, modules[0].scaling["default"], workspace)
+_SIBLINGS = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"), ("w1", "w3"))
+_ROOTS = ("scaling", "per_layer_input_scale", "per_layer_model_projection_scale")
 
 
 class _Part(nn.Module):
@@ -47,51 +35,62 @@ class _Part(nn.Module):
         return self._waiting.pop(0)
 
 
-def _share_one_alias(first: nn.Module, second: nn.Module) -> None:
-    """Both modules read one view of their common input, so its three gradients are added in a stated order."""
-    alias: list[Tensor] = []
+class Swapper:
+    def __init__(self, family: Family, config: Any, workspace: Workspace) -> None:
+        self._family, self._workspace = family, workspace
+        self._activation = Activate(activation_of(family, config), workspace)
+        self._rebind = Rebinder(config.hidden_size, workspace)
 
-    def make(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-        alias[:] = [inputs[0].view_as(inputs[0])]
-        return alias[0]
+    def _common(self, module: Any, base: nn.Module) -> nn.Module | None:
+        kind, workspace = type(base), self._workspace
+        if isinstance(base, nn.Linear | Conv1D):
+            return linear([module], workspace)
+        if isinstance(base, nn.Embedding):
+            scale = as_float32(getattr(base, "scalar_embed_scale", 1.0))
+            return Embedding(base.weight, workspace, scale, base.padding_idx)
+        if isinstance(base, nn.LayerNorm):
+            return Norm((base.weight, base.bias), base.eps, True, False, workspace)
+        if kind.__name__.endswith("RMSNorm"):
+            epsilon = module.eps if hasattr(module, "eps") else module.variance_epsilon
+            return Norm((getattr(base, "weight", None), None), epsilon, False, self._family.offset, workspace)
+        if kind.__name__.endswith("RotaryEmbedding"):
+            return Rotary(base, workspace.dtype)
+        if kind.__module__.endswith(("transformers.activations", "torch.nn.modules.activation")):
+            return self._activation
+        return None
 
-    first.register_forward_pre_hook(make)
-    second.register_forward_pre_hook(lambda *_: alias.pop())
+    def _special(self, module: Any, base: nn.Module) -> nn.Module | None:
+        name, workspace = type(base).__name__, self._workspace
+        if is_experts(base):
+            return Experts(module, self._activation, workspace)
+        if name.endswith("TopKRouter"):
+            normalized, scale = getattr(base, "norm_topk_prob", True), getattr(base, "routed_scaling_factor", 1.0)
+            spec = RoutingSpec(module.top_k, bool(normalized), self._family.logistic, float(scale))
+            return Router(module.weight, spec, workspace)
+        if name == "Gemma4TextRouter":
+            return ScaledRouter(base, workspace)
+        if name.endswith("ShortConv"):
+            return ShortConvolution(base, workspace)
+        if name.endswith("GatedDeltaNet"):
+            return GatedDeltaNet(base, self._activation, workspace)
+        return None
 
-
-def _operator(module: Any, activation: Activation, workspace: Workspace) -> nn.Module | None:
-    kind = type(module)
-    if _is_linear(module):
-        return linear([module], workspace)
-    if isinstance(module, nn.Embedding):
-        scale = _as_float32(getattr(module, "scalar_embed_scale", 1.0))
-        return Embedding(module.weight, workspace, scale, module.padding_idx)
-    if isinstance(module, nn.LayerNorm):
-        return Norm((module.weight, module.bias), module.eps, True, False, workspace)
-    if kind.__name__.endswith("RMSNorm"):
-        gemma = kind.__name__.startswith("Gemma")
-        return Norm((module.weight, None), module.eps if gemma else module.variance_epsilon, False, gemma, workspace)
-    if kind.__name__.endswith("RotaryEmbedding"):
-        return Rotary(module, workspace.dtype)
-    if kind.__module__.endswith(("transformers.activations", "torch.nn.modules.activation")):
-        return Activate(activation, workspace)
-    return None
-
-
-def swap_layers(parent: Any, activation: Activation, workspace: Workspace) -> None:
-    """Change a model in place. Its trained parameters stay the same tensors."""
-    children = dict(parent.named_children())
-    for names in _SIBLINGS:
-        if all(name in children for name in names):
-            whole, waiting = linear([children.pop(name) for name in names], workspace), list[Tensor]()
-            for name in names:
-                setattr(parent, name, _Part(whole, waiting, first=name == names[0]))
-    for name, child in children.items():
-        if (operator := _operator(child, activation, workspace)) is None:
-            swap_layers(child, activation, workspace)
-        else:
-            setattr(parent, name, operator)
-    if isinstance(getattr(parent, "scaling", None), float):
-        parent.scaling = _as_float32(parent.scaling)
-    if getattr(parent, "use_parallel_residual", False):
-        _share_one_alias(parent.input_layernorm, parent.post_attention_layernorm)
+    def swap(self, parent: Any) -> None:
+        """Change a model in place. Its trained parameters stay the same tensors."""
+        children = dict(parent.named_children())
+        for names in _SIBLINGS:
+            if all(name in children for name in names):
+                whole, waiting = linear([children.pop(name) for name in names], self._workspace), list[Tensor]()
+                for name in names:
+                    setattr(parent, name, _Part(whole, waiting, first=name == names[0]))
+        for name, child in children.items():
+            base = child.get_base_layer() if hasattr(child, "base_layer") else child
+            if (operator := self._common(child, base) or self._special(child, base)) is None:
+                self.swap(child)
+            else:
+                setattr(parent, name, operator)
+        for name in _ROOTS:
+            if isinstance(getattr(parent, name, None), float):
+                setattr(parent, name, as_float32(getattr(parent, name)))
+        self._rebind(parent)
+        order_gradients(parent)

@@ -4,11 +4,12 @@ Shapes: N tokens, I inputs, O outputs, R the adapters' ranks together.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from rshd.stages.policy.arithmetic.gradient_sum import Part
 from rshd.stages.policy.arithmetic.products import Blocks, prepared, product, quantize, times
 from rshd.stages.policy.model.operators import Operator, Workspace, add_bias_gradient
 
@@ -18,15 +19,21 @@ class Layer(NamedTuple):
     bias: Tensor | None = None
     transposed: bool = False
     """GPT-2 stores a weight by input and output."""
+    part: Part = ...
 
     @property
     def matrix_OI(self) -> Tensor:
-        return self.weight.detach().T if self.transposed else self.weight.detach()
+        matrix = self.weight.detach()[self.part]
+        return matrix.T if self.transposed else matrix
 
 
 class Adapter(NamedTuple):
-    down_RI: Tensor
-    up_OR: Tensor
+    """The matrices are these parts of two parameters."""
+
+    down: Tensor
+    up: Tensor
+    down_part: Part = ...
+    up_part: Part = ...
 
 
 class Linear(Operator):
@@ -69,7 +76,7 @@ class Linear(Operator):
         """`dy` is `dy_NO`, quantised."""
         parts_OI = times(dy_NO.T, x_NI.T, self.workspace.narrow).split(self.widths)
         for layer, part_OI, own_NO in zip(self.layers, parts_OI, dy_NO.split(self.widths, 1), strict=True):
-            self.workspace.gradient.add(layer.weight, part_OI.T if layer.transposed else part_OI)
+            self.workspace.gradient.add(layer.weight, part_OI.T if layer.transposed else part_OI, layer.part)
             add_bias_gradient(self.workspace, layer.bias, own_NO)
 
     def differentiate(self, x_NI: Tensor, dy_NO: Tensor) -> Tensor:
@@ -88,9 +95,10 @@ class LoraLinear(Linear):
         super().__init__(layers, workspace)
         self._adapters, self._scale, self.trained = tuple(adapters), scale, True
 
-    def _joined(self) -> Adapter:
-        downs, ups = ([one.detach() for one in part] for part in zip(*self._adapters, strict=True))
-        return Adapter(torch.cat(downs), torch.block_diag(*ups) * self._scale)
+    def _joined(self) -> tuple[Tensor, Tensor]:
+        downs = [one.down.detach()[one.down_part] for one in self._adapters]
+        ups = [one.up.detach()[one.up_part] for one in self._adapters]
+        return torch.cat(downs), torch.block_diag(*ups) * self._scale
 
     def refresh(self, changed: bool) -> None:
         super().refresh(changed)
@@ -104,10 +112,20 @@ class LoraLinear(Linear):
         return super().matrix().add_(times(up_OR, down_RI.T, self.workspace.narrow))
 
     def add_gradients(self, x_NI: Tensor, dy_NO: Tensor, dy: Blocks) -> None:
-        narrow, rank = self.workspace.narrow, len(self._adapters[0].down_RI)
+        narrow, rank = self.workspace.narrow, len(self._down_rows[0].scale) // len(self._adapters)
         downs_RI = times(product(dy, self._up_columns, narrow).T, x_NI.T, narrow)
         ups_OR = times(dy_NO.T, product(quantize(x_NI, narrow), self._down_rows, narrow).T, narrow) * self._scale
         for number, (adapter, rows_OR) in enumerate(zip(self._adapters, ups_OR.split(self.widths), strict=True)):
             own = slice(number * rank, (number + 1) * rank)
-            self.workspace.gradient.add(adapter.down_RI, downs_RI[own])
-            self.workspace.gradient.add(adapter.up_OR, rows_OR[:, own])
+            self.workspace.gradient.add(adapter.down, downs_RI[own], adapter.down_part)
+            self.workspace.gradient.add(adapter.up, rows_OR[:, own], adapter.up_part)
+
+
+def linear(modules: Sequence[Any], workspace: Workspace) -> Linear:
+    """For layers of torch or transformers, each perhaps wrapped by peft."""
+    bases = [getattr(module, "base_layer", module) for module in modules]
+    layers = [Layer(base.weight, base.bias, not isinstance(base, nn.Linear)) for base in bases]
+    if not hasattr(modules[0], "lora_A"):
+        return Linear(layers, workspace)
+    adapters = [Adapter(one.lora_A["default"].weight, one.lora_B["default"].weight) for one in modules]
+    return LoraLinear(layers, adapters, modules[0].scaling["default"], workspace)

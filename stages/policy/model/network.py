@@ -1,4 +1,4 @@
-"""What the engine asks of a network: everything but attention, which the engine supplies.
+"""What the engine asks of a network: everything but attention and recurrence, which the engine supplies.
 
 Shapes: N tokens, H query heads, K key heads, D head width, M model width, V vocabulary.
 """
@@ -14,6 +14,7 @@ from torch import Tensor
 from rshd.stages.policy.arithmetic.attention import AttentionSpec, KeyValues, Pair, quantize_heads
 from rshd.stages.policy.arithmetic.gradient_sum import GradientSum
 from rshd.stages.policy.model.head import Head
+from rshd.stages.policy.model.recurrence import Recur
 
 
 class Attend(Protocol):
@@ -33,6 +34,19 @@ class QuantizedAttention:
         )
 
 
+@dataclass(frozen=True)
+class Context:
+    """How the tokens of one pass reach those before them."""
+
+    attend: Attend
+    recur: Recur
+    prefixes_N: Tensor
+    """The length of the prefix of each token's sequence."""
+
+    def __call__(self, layer: int, q_NHD: Tensor, k_NKD: Tensor, v_NKD: Tensor, spec: AttentionSpec) -> Tensor:
+        return self.attend(layer, q_NHD, k_NKD, v_NKD, spec)
+
+
 class Mode(Enum):
     PLAIN = auto()
     RECOMPUTE = auto()
@@ -44,13 +58,24 @@ class Mode(Enum):
 @dataclass(frozen=True)
 class Shape:
     layers: int
+    """Those with attention."""
     key_heads: int
     head_width: int
+    """These two are of the layer with the widest heads."""
     vocabulary: int
     cache_ratio: int
     """Tokens of KV cache that take about as much memory as one token of a training pass."""
     positions: int | None = None
     """The size of the table of positions, for a model that has one."""
+    state_bytes: int = 0
+    """What recurrent layers keep for each sequence while it is decoded."""
+    static: bool = True
+    """The kernels of a decoding step do not depend on its values, so a GPU can replay them."""
+
+    @property
+    def state_tokens(self) -> int:
+        """Tokens of KV cache, in bfloat16, that take as much memory as `state_bytes`."""
+        return self.state_bytes // (4 * self.layers * self.key_heads * self.head_width)
 
 
 class Network(Protocol):
@@ -64,7 +89,7 @@ class Network(Protocol):
     narrow: bool
     head: Head
 
-    def hidden(self, tokens_N: Tensor, positions_N: Tensor, attend: Attend, mode: Mode = Mode.PLAIN) -> Tensor: ...
+    def hidden(self, tokens_N: Tensor, positions_N: Tensor, attend: Context, mode: Mode = Mode.PLAIN) -> Tensor: ...
 
     def refresh(self) -> None:
         """Bring whatever is derived from `parameters` up to date."""

@@ -22,6 +22,11 @@ class Workspace:
     gradient: GradientSum
 
 
+def as_float32(power: float) -> float:
+    """transformers takes roots with `**`, whose last bit is the C library's."""
+    return float(torch.tensor(power, dtype=torch.float32))
+
+
 @fused
 def column_totals(x_NM: Tensor) -> Tensor:
     return total(x_NM.T)[:, 0]
@@ -77,31 +82,46 @@ class Activate(Operator):
         return activations.activate_backward(self._kind, x_NI, dy_NO, self._narrow)
 
 
+class Sigmoid(Operator):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._narrow = workspace.narrow
+
+    def compute(self, x_NI: Tensor) -> Tensor:
+        return activations.logistic(x_NI, self._narrow)
+
+    def differentiate(self, x_NI: Tensor, dy_NO: Tensor) -> Tensor:
+        return activations.logistic_backward(x_NI, dy_NO, self._narrow)
+
+
 class Norm(Operator):
     def __init__(
         self, affine: Sequence[Tensor | None], epsilon: float, centred: bool, offset: bool, workspace: Workspace
     ) -> None:
-        """`affine` holds the weight and the bias. With `offset`, the gain is the weight plus 1."""
+        """`affine` holds the weight and the bias, if any. With `offset`, the gain is the weight plus 1."""
         super().__init__()
         self._affine: Any = tuple(affine)
-        self._offset, self._workspace = offset, workspace
-        weight = self._affine[0]
-        self._settings = weight.new_tensor([1 / len(weight)], dtype=workspace.dtype), float(epsilon), centred
+        self._epsilon, self._centred, self._offset, self._workspace = float(epsilon), centred, offset, workspace
 
-    def _gain(self) -> Tensor:
+    def _settings(self, x_NI: Tensor) -> tuple[Tensor, float, bool]:
+        return x_NI.new_full((1,), 1 / x_NI.shape[1]), self._epsilon, self._centred
+
+    def _gain(self, x_NI: Tensor) -> Tensor:
+        if self._affine[0] is None:
+            return x_NI.new_ones(x_NI.shape[1])
         weight: Tensor = self._affine[0].detach().to(self._workspace.dtype)
         return weight + 1 if self._offset else weight
 
     def compute(self, x_NI: Tensor) -> Tensor:
-        y, bias = activations.normalize(x_NI, self._gain(), *self._settings), self._affine[1]
+        y, bias = activations.normalize(x_NI, self._gain(x_NI), *self._settings(x_NI)), self._affine[1]
         return y if bias is None else y + bias
 
     def differentiate(self, x_NI: Tensor, dy_NO: Tensor) -> Tensor:
         weight, bias = self._affine
-        if weight.requires_grad:
-            self._workspace.gradient.add(weight, activations.gain_gradient(x_NI, *self._settings, dy_NO))
+        if weight is not None and weight.requires_grad:
+            self._workspace.gradient.add(weight, activations.gain_gradient(x_NI, *self._settings(x_NI), dy_NO))
         add_bias_gradient(self._workspace, bias, dy_NO)
-        return activations.normalize_backward(x_NI, self._gain(), *self._settings, dy_NO)
+        return activations.normalize_backward(x_NI, self._gain(x_NI), *self._settings(x_NI), dy_NO)
 
 
 class Embedding(Operator):

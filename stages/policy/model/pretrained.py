@@ -7,18 +7,25 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from torch import Tensor
-from transformers import AutoModelForCausalLM
+from torch import Tensor, nn
+from transformers import AutoModelForCausalLM, AutoModelForImageTextToText
 from transformers.utils import logging
 
 from rshd.schemas.config import Config
 from rshd.schemas.errors import Refused
+from rshd.stages.policy.model.architectures import MULTIMODAL, read_settings
+
+_EXPERT_WEIGHTS = ["experts.gate_up_proj", "experts.down_proj"]
+# One adapter serves an expert's gate and up matrices, so peft doubles its rank, under this very pattern.
+_DOUBLED = r".*\.gate_up_proj"
 
 
 def base_model(folder: Path, dtype: torch.dtype) -> Any:
+    """A multimodal model is loaded whole, so that it is saved again in the layout in which it was published."""
     logging.disable_progress_bar()
+    multimodal = read_settings(folder, str(folder)).get("model_type") in MULTIMODAL
     try:
-        loaded: Any = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = (AutoModelForImageTextToText if multimodal else AutoModelForCausalLM).from_pretrained(
             folder,
             dtype=dtype,
             use_safetensors=True,
@@ -34,6 +41,26 @@ def base_model(folder: Path, dtype: torch.dtype) -> Any:
     return model
 
 
+def text_body(model: Any) -> Any:
+    """From token ids to the head's input."""
+    return getattr(model.base_model, "language_model", model.base_model)
+
+
+def is_experts(module: nn.Module) -> bool:
+    return type(module).__name__.endswith("Experts")
+
+
+def _adapter_targets(model: Any) -> dict[str, Any]:
+    """The text model's linear layers and experts. Routers stay as they are."""
+    body, modules = text_body(model), dict(model.named_modules())
+    experts = any(map(is_experts, body.modules()))
+    if body is model.base_model and not experts:
+        return {"target_modules": "all-linear"}
+    linear = {one for one in body.modules() if isinstance(one, nn.Linear)}
+    names = [name for name, one in modules.items() if one in linear and ".router." not in name]
+    return {"target_modules": names} | ({"target_parameters": _EXPERT_WEIGHTS} if experts else {})
+
+
 def stored_dtype(folder: Path) -> torch.dtype:
     """bfloat16 if that holds every stored weight, as for most published models, and otherwise float32."""
     kinds = set()
@@ -44,19 +71,34 @@ def stored_dtype(folder: Path) -> torch.dtype:
     return torch.bfloat16 if kinds == {"BF16"} else torch.float32
 
 
+def compact(module: Any) -> Any:
+    """Keep each frozen matrix in bfloat16 if that holds it. Qwen3.5 stores only a few vectors in float32."""
+    for one in module.parameters():
+        if one.dim() > 1 and one.dtype == torch.float32 and not one.requires_grad:
+            narrowed = one.data.bfloat16()
+            one.data = narrowed if torch.equal(narrowed.float(), one.data) else one.data
+    return module
+
+
 def trainable_model(config: Config, folder: Path, dtype: torch.dtype, frozen: torch.dtype) -> Any:
     """In evaluation mode. What is trained requires gradients and is `dtype`; the rest is `frozen`."""
     if config.model.tuning == "full":
-        return base_model(folder, dtype)
+        model = base_model(folder, dtype).requires_grad_(False)
+        for part in (text_body(model), model.get_output_embeddings()):
+            part.requires_grad_(True)
+        return model
     from peft import LoraConfig, get_peft_model
 
     model = base_model(folder, frozen)
+    rank, alpha, targets = config.model.lora_rank, config.model.lora_alpha, _adapter_targets(model)
+    if "target_parameters" in targets:
+        targets |= {"rank_pattern": {_DOUBLED: 2 * rank}, "alpha_pattern": {_DOUBLED: 2 * alpha}}
     adapters = LoraConfig(
-        r=config.model.lora_rank,
-        lora_alpha=config.model.lora_alpha,  # type: ignore[arg-type]
-        target_modules="all-linear",
+        r=rank,
+        lora_alpha=alpha,  # type: ignore[arg-type]
         fan_in_fan_out=model.config.model_type == "gpt2",
         task_type="CAUSAL_LM",
+        **targets,
     )
     with torch.random.fork_rng(devices=[]):
         wrapped = get_peft_model(model, adapters).eval()
@@ -65,7 +107,7 @@ def trainable_model(config: Config, folder: Path, dtype: torch.dtype, frozen: to
     return wrapped
 
 
-def trained_parameters(model: torch.nn.Module) -> dict[str, Tensor]:
+def trained_parameters(model: nn.Module) -> dict[str, Tensor]:
     return {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
 
 
