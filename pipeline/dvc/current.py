@@ -5,7 +5,7 @@ import secrets
 import shlex
 from pathlib import Path
 
-from rshd.dvc import places
+from rshd.dvc import places, tracked
 from rshd.gate.judge import read_criteria
 from rshd.plan import planning, settings
 from rshd.plan.changes import stale
@@ -79,7 +79,9 @@ def check() -> None:
     """Bad settings are refused here, while the tie to an interrupted run is still intact."""
     for verdict in places.VERDICTS:
         verdict.unlink(missing_ok=True)
-    key = _lasting_key(settings.load_config(places.PARAMS), read_criteria(places.ACCEPTANCE).require)
+    config = settings.load_config(places.PARAMS)
+    tracked.check_out(config)
+    key = _lasting_key(config, read_criteria(places.ACCEPTANCE).require)
     places.OUT.mkdir(exist_ok=True)
     # A key derived from the inputs would let DVC's run cache bring back a run that may be gone.
     places.KEY.write_text(key or secrets.token_hex(16))

@@ -1,16 +1,28 @@
 """A config's data sets, loaded and checked before a run starts."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 
+from rshd.plan.used_columns import columns_read
 from rshd.schemas.config import Config
 from rshd.schemas.data import DataOrigin, DataSource
 from rshd.schemas.errors import Refused
+from rshd.schemas.graders import BUILT_IN, Graders, items_of
 from rshd.schemas.problem import Problem
 from rshd.stages.builtin import arithmetic
 from rshd.stages.builtin.control.problems import problems
 from rshd.stages.builtin.diagnostic import task as diagnostic
+from rshd.stages.tasks.data.load import Loaded, load
+from rshd.stages.tasks.data.names import key
+from rshd.stages.tasks.data.needs import Needs
 from rshd.stages.tasks.data.overlap import shared_problems
 from rshd.stages.tasks.interface import TRAIN
+
+_log = logging.getLogger(__name__)
+
+ColumnsOf = Callable[[str], Iterable[str] | None]
+"""For `FILE.py:NAME`, the columns that it reads, or None if it may read any."""
 
 BUILTIN = "builtin:"
 # Seeds the built-in word problems. A run's own seeds order them, so all seeds share one held-out set.
@@ -26,17 +38,69 @@ def _builtin(source: DataSource, name: str) -> Sequence[Problem]:
     raise Refused(f"there is no data set '{source.path}'; the built-in ones are builtin:arithmetic and builtin:control")
 
 
-def load_set(config: Config, name: str, source: DataSource) -> tuple[Sequence[Problem], DataOrigin]:
-    from rshd.stages.tasks.data.load import load
+def own_columns(function: str) -> Iterable[str] | None:
+    from rshd.stages.tasks.graders.sources import locate
+
+    path, name = locate(function)
+    return columns_read(path.read_bytes(), name)
+
+
+def _faults(graders: Sequence[str], problems: Sequence[Problem]) -> Iterator[str | None]:
+    from rshd.stages.tasks.graders import built_in
+
+    names = [built_in.suited_to(problems) if name == "auto" else name for name in graders]
+    for problem in problems:
+        yield next(filter(None, (built_in.fault(name, problem) for name in names)), None)
+
+
+def needs_of(
+    source: DataSource, graders: Graders, *, training: bool, also: Iterable[str] = (), read: ColumnsOf = own_columns
+) -> Needs:
+    """`also` are columns that something other than a grader reads."""
+    built_in = [item.name for item in items_of(graders) if item.name in (*BUILT_IN, "auto")]
+    functions = [read(item.name) for item in items_of(graders) if item.name not in built_in]
+    named = [*also, *(source.columns or ()), *(column for columns in functions for column in columns or ())]
+    return Needs(
+        answer=bool(built_in),
+        columns=None if None in functions and source.columns is None else frozenset(map(key, named)),
+        turns=bool(functions),
+        faults=partial(_faults, built_in),
+        training=training,
+    )
+
+
+def read_set(config: Config, name: str, source: DataSource, read: ColumnsOf = own_columns) -> Loaded:
+    if source.path.startswith(BUILTIN):
+        return Loaded(tuple(_builtin(source, name)), "built in")
+    also = [config.evaluation.split_by] if config.evaluation.split_by and name != TRAIN else []
+    return load(source, needs_of(source, source.grader or config.grader, training=name == TRAIN, also=also, read=read))
+
+
+def _origin(loaded: Loaded, graders: Graders) -> DataOrigin:
     from rshd.stages.tasks.graders.grader import resolve
 
-    if source.path.startswith(BUILTIN):
-        problems, layout, sha256 = _builtin(source, name), "built in", None
-    else:
-        loaded = load(source, source.grader or config.grader)
-        problems, layout, sha256 = loaded.problems, loaded.layout, loaded.sha256
-    grader = resolve(source.grader or config.grader, problems)
-    return problems, DataOrigin(sha256=sha256, layout=layout, problems=len(problems), grader=grader)
+    return DataOrigin(
+        sha256=loaded.sha256,
+        layout=loaded.layout,
+        problems=len(loaded.problems),
+        grader=resolve(graders, loaded.problems),
+        commit=loaded.commit,
+        columns=loaded.columns,
+        set_aside=loaded.set_aside,
+    )
+
+
+def load_set(config: Config, name: str, source: DataSource) -> tuple[Sequence[Problem], DataOrigin]:
+    loaded = read_set(config, name, source)
+    return loaded.problems, _origin(loaded, source.grader or config.grader)
+
+
+def account(loaded: Loaded) -> list[str]:
+    """What a user is told of a set beside its size and layout."""
+    lines = [f"Commit: {loaded.commit}"] * bool(loaded.commit)
+    lines += [f"Columns kept: {', '.join(loaded.columns)}"] * bool(loaded.columns)
+    lines += [f"Set aside as unusable: {len(loaded.set_aside):,}"] * bool(loaded.set_aside)
+    return lines + [f"  {cause}" for cause in loaded.causes]
 
 
 def check_held_out(config: Config, problems: Mapping[str, Sequence[Problem]]) -> None:
@@ -57,7 +121,15 @@ def load_sets(config: Config) -> tuple[dict[str, Sequence[Problem]], dict[str, D
         count = config.problems_per_step
         origin = DataOrigin(sha256=None, layout="built in", problems=count, grader="diagnostic")
         return {TRAIN: diagnostic.problems(count)}, {TRAIN: origin}
-    loaded = {name: load_set(config, name, source) for name, source in config.sources.items()}
-    problems = {name: pair[0] for name, pair in loaded.items()}
+    problems: dict[str, Sequence[Problem]] = {}
+    origins = {}
+    for name, source in config.sources.items():
+        loaded = read_set(config, name, source)
+        problems[name], origins[name] = loaded.problems, _origin(loaded, source.grader or config.grader)
+        graders = ", ".join(item.name for item in items_of(origins[name].grader))
+        heading = (
+            f"Read {len(loaded.problems):,} {name} problems from {source.path} ({loaded.layout}); grader {graders}"
+        )
+        _log.info("\n  ".join([heading, *account(loaded)]))
     check_held_out(config, problems)
-    return problems, {name: pair[1] for name, pair in loaded.items()}
+    return problems, origins

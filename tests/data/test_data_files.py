@@ -6,11 +6,13 @@ import pytest
 
 from rshd.schemas.data import DataSource
 from rshd.schemas.errors import Refused
-from rshd.stages.tasks.data import files
+from rshd.stages.tasks.data import gather
 from rshd.stages.tasks.data.load import load
+from rshd.stages.tasks.data.needs import Needs
 
 PAIRS = [("Agent?", "007"), ("Half, or so?", "1/2"), ('Say "it"\nnow', "1e3"), ("Sodium; café?", "NA")]
 CSV = 'question,answer\nAgent?,007\n"Half, or so?",1/2\n"Say ""it""\nnow",1e3\nSodium; café?,NA\n'
+TSV = 'question\tanswer\nAgent?\t007\nHalf, or so?\t1/2\n"Say ""it""\nnow"\t1e3\nSodium; café?\tNA'
 RECORDS = [{"question": question, "answer": answer} for question, answer in PAIRS]
 LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
 
@@ -34,7 +36,7 @@ SAVED = {
     "trailing.csv": CSV.replace("answer\n", "answer,,\n").replace("007", "007,,"),
     "index.csv": ',question,answer\n0,Agent?,007\n1,"Half, or so?",1/2\n2,"Say ""it""\nnow",1e3\n3,Sodium; café?,NA',
     "semicolons.csv": 'sep=;\nquestion;answer\nAgent?;007\nHalf, or so?;1/2\n"Say ""it""\nnow";1e3\n"Sodium; café?";NA',
-    "tabs.tsv": 'question\tanswer\nAgent?\t007\nHalf, or so?\t1/2\n"Say ""it""\nnow"\t1e3\nSodium; café?\tNA',
+    "tabs.tsv": TSV,
     "clean.jsonl": LINES,
     "bom-blanks.jsonl": "\ufeff" + LINES.replace("\n", "\r\n\r\n"),
     "number.jsonl": LINES.replace('"1e3"', "1e3"),
@@ -44,6 +46,10 @@ SAVED = {
     "wrapped.json": json.dumps({"version": 1, "data": RECORDS}),
     "columns.json": json.dumps({key: [record[key] for record in RECORDS] for key in RECORDS[0]}),
     "pandas.json": json.dumps({key: {n: record[key] for n, record in enumerate(RECORDS)} for key in RECORDS[0]}),
+    "excel.csv": CSV.replace("\n", "\r\n").encode("cp1252"),
+    "unicode.txt": TSV.encode("utf-16"),
+    "powershell.jsonl": LINES.encode("utf-16"),
+    "pretty.jsonl": "".join(json.dumps(record, indent=1) for record in RECORDS),
     "packed.jsonl.gz": gzip.compress(LINES.encode()),
 }  # fmt: skip
 
@@ -83,8 +89,8 @@ def test_line_separators_inside_text_do_not_split_a_row(tmp_path):
         ("a.csv", CSV + "a,#DIV/0!\n", "line 7: the answer is #DIV/0!"),
         ("a.csv", "question,answer,answer\na,1,2", "'answer' appears twice"),
         ("a.csv", "question;answer\na;1\nb;1,5", "line 3: the answer 1,5 may be a decimal"),
-        ("a.csv", CSV.encode("cp1252"), "line 6: the text is not UTF-8"),
-        ("a.csv", CSV.encode("utf-16"), "not UTF-8"),
+        ("a.csv", "question,answer\nСколько яблок у Маши?,3\n".encode("cp1251"), "set encoding"),
+        ("a.csv", "question,answer\nりんごは何個ありますか,3\n".encode("shift-jis"), "set encoding"),
         ("a.csv", "frage,antwort\na,1", "set prompt_column to one of 'frage', 'antwort'"),
         ("a.jsonl", LINES + '{"question": "a"', "line 5: not valid JSON"),
         ("a.jsonl", LINES + "[1]", "line 5: expected an object"),
@@ -97,7 +103,8 @@ def test_line_separators_inside_text_do_not_split_a_row(tmp_path):
         ("a.csv", "question,answer\n" + "x" * 1_000_001 + ",1", "line 2: .* limit of 1,000,000"),
         ("a.parquet", "version https://git-lfs", "not a readable Parquet file"),
         ("a.jsonl.gz", "plain", "not a whole gzip file"),
-        ("a.xlsx", "PK", "save it as one of"),
+        ("a.xlsx", "PK", "not a readable workbook"),
+        ("a.docx", "PK", "save it as one of"),
     ],
     ids=lambda value: str(value)[-30:],
 )
@@ -106,15 +113,76 @@ def test_a_fault_is_refused_with_file_place_and_cause(tmp_path, name, content, m
         read(tmp_path, name, content)
 
 
-def test_limits_on_the_whole_file(tmp_path, monkeypatch):
-    with (tmp_path / "big.jsonl").open("wb") as file:
-        file.truncate(files.MAX_FILE_BYTES + 1)
-    with pytest.raises(Refused, match="limit of 512 MiB"):
-        load(DataSource(path=str(tmp_path / "big.jsonl")))
-    monkeypatch.setattr(files, "MAX_ROWS", 3)
+@pytest.mark.parametrize(
+    "text", ["Où est l’élève ? Très bien, à côté.", "It costs £5 – or “½” of that at 90°.", "João tem três maçãs?"]
+)
+def test_western_text_from_excel(tmp_path, text):
+    assert pairs(read(tmp_path, "a.csv", f'question,answer\r\n"{text}",3\r\n'.encode("cp1252"))) == [(text, "3")]
+
+
+def test_an_encoding_can_be_named_and_odd_utf8_needs_none(tmp_path):
+    for text, encoding, named in (("Сколько?", "cp1251", "cp1251"), ("∑∫√ ¿¿ ÿþ \x01 ½¾⊕", "utf-8", None)):
+        saved = f"question,answer\n{text},3\n".encode(encoding)
+        assert pairs(read(tmp_path, "a.csv", saved, encoding=named)) == [(text, "3")]
+    with pytest.raises(ValueError, match="no text encoding"):
+        DataSource(path="a.csv", encoding="hex")
+
+
+def test_a_workbook(tmp_path):
+    import datetime
+
+    import openpyxl
+
+    book, path = openpyxl.Workbook(), str(tmp_path / "a.xlsx")
+    for row in (["Spring term"], [], ["Question", "Answer"], *PAIRS, [], ["Whole?", 7], ["Sum?", 0.1 + 0.2]):
+        book.active.append(row)
+    book.create_sheet("Empty")
+    book.save(path)
+    assert pairs(load(DataSource(path=path))) == [*PAIRS, ("Whole?", "7"), ("Sum?", "0.3")]
+    more = book.create_sheet("More")
+    for row in (["question", "answer"], ["One?", 1], ["Two?", 2], ["Three quarters?", datetime.date(2026, 3, 4)]):
+        more.append(row)
+    book.save(path)
+    with pytest.raises(Refused, match="set sheet to one of Sheet, Empty, More"):
+        load(DataSource(path=path))
+    with pytest.raises(Refused, match="row 4: the answer 2026-03-04 is a date among numbers"):
+        load(DataSource(path=path, sheet="More"))
+
+
+def test_limits_on_the_whole_set(tmp_path, monkeypatch):
+    monkeypatch.setattr(gather, "MAX_PROBLEMS", 3)
     with pytest.raises(Refused, match="limit of 3 rows"):
         read(tmp_path, "a.csv", CSV)
     assert pairs(read(tmp_path, "a.csv", CSV, limit=2)) == PAIRS[:2]
+    monkeypatch.setattr(gather, "MAX_CHARACTERS", 1000)
+    with pytest.raises(Refused, match=r"columns in use \(question, answer, trace\) are larger"):
+        read(tmp_path, "a.jsonl", json.dumps(RECORDS[0] | {"trace": "x" * 1000}))
+    assert pairs(load(DataSource(path=str(tmp_path / "a.jsonl")), Needs(columns=frozenset()))) == PAIRS[:1]
+
+
+def test_limit_stops_the_reading(tmp_path):
+    assert pairs(read(tmp_path, "a.jsonl", LINES + "{broken", limit=4)) == PAIRS
+    assert pairs(read(tmp_path, "a.csv", CSV + '"open', limit=4)) == PAIRS
+    (tmp_path / "b.jsonl").write_text("{broken")
+    assert pairs(load(DataSource(path=str(tmp_path / "*.jsonl"), limit=4))) == PAIRS
+
+
+def test_a_large_training_set_that_repeats_keeps_its_proportions(tmp_path, monkeypatch):
+    source = DataSource(path=str(tmp_path / "a.jsonl"))
+    (tmp_path / "a.jsonl").write_text((LINES + json.dumps(RECORDS[0]) + "\n") * 10)
+    assert len(load(source, Needs(training=True)).problems) == 50
+    monkeypatch.setattr(gather, "THINNED_FROM", 20)
+    thinned = load(source, Needs(training=True))
+    assert pairs(thinned) == [*PAIRS, PAIRS[0]]
+    assert "50 rows that repeat 10 times" in thinned.layout
+    assert pairs(load(source)) == [*PAIRS, PAIRS[0]] * 10
+
+
+def test_options_that_begin_after_the_sampled_rows_are_read(tmp_path):
+    rows = [{"question": f"{n}?", "answer": "1", "options": None} for n in range(gather.SAMPLED_ROWS + 5)]
+    rows.append({"question": "Grass?", "answer": "B", "options": ["red", "green"]})
+    (tmp_path / "a.json").write_text(json.dumps(rows))
+    assert load(DataSource(path=str(tmp_path / "a.json")), Needs(columns=frozenset())).problems[-1].options
 
 
 @pytest.mark.parametrize("name", ["train.jsonl", "data/train.jsonl", "data/train.jsnol", "train", "./a/b", "a/b/c"])
@@ -122,46 +190,3 @@ def test_a_mistyped_file_is_not_looked_for_on_the_hub(tmp_path, monkeypatch, nam
     monkeypatch.chdir(tmp_path)
     with pytest.raises(Refused, match="No such file"):
         load(DataSource(path=name))
-
-
-@pytest.fixture
-def datasets(tmp_path, monkeypatch):
-    import datasets
-
-    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
-    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
-    return datasets
-
-
-def test_a_data_set_folder_with_subsets_and_splits(tmp_path, datasets):
-    folder = tmp_path / "set"
-    for name, text in {"main/train": CSV, "main/test": "question,answer\nAgent?,007\n", "more/train": CSV}.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / f"{name}.csv").write_text(text)
-    (folder / "README.md").write_text(
-        "---\nconfigs:\n- config_name: main\n  data_dir: main\n- config_name: more\n  data_dir: more\n---\n"
-    )
-    loaded = load(DataSource(path=str(folder), subset="main", split="test"))
-    assert (pairs(loaded), loaded.sha256) == (PAIRS[:1], None)
-    assert pairs(load(DataSource(path=str(folder), subset="more", limit=3))) == PAIRS[:3]
-    with pytest.raises(Refused, match="several splits; set split to one of train, test"):
-        load(DataSource(path=str(folder), subset="main"))
-    with pytest.raises(Refused, match="'other' not found"):
-        load(DataSource(path=str(folder), subset="other"))
-
-
-def test_arrow_data_sets(tmp_path, datasets):
-    datasets.DatasetDict(test=datasets.Dataset.from_list(RECORDS)).save_to_disk(tmp_path / "saved")
-    assert pairs(load(DataSource(path=str(tmp_path / "saved")))) == PAIRS
-    (tmp_path / "bare").mkdir()
-    next((tmp_path / "saved/test").glob("*.arrow")).rename(tmp_path / "bare/train.arrow")
-    assert pairs(load(DataSource(path=str(tmp_path / "bare"), limit=2))) == PAIRS[:2]
-
-
-def test_a_hub_name_goes_to_datasets_with_its_subset_and_revision(datasets, monkeypatch):
-    def absent(*names, revision):
-        raise ConnectionError(f"asked for {names} at {revision}")
-
-    monkeypatch.setattr(datasets, "load_dataset_builder", absent)
-    with pytest.raises(Refused, match=r"asked for \('owner/set-1.5', 'main'\) at v2"):
-        load(DataSource(path="owner/set-1.5", subset="main", revision="v2"))

@@ -1,16 +1,21 @@
 """Rows of problem, answer and one text to judge: the input of `rshd grade` and `rshd screen`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from rshd.schemas.data import DataSource
+from rshd.schemas.errors import Refused
 from rshd.schemas.problem import Problem
 from rshd.stages.tasks.data import names
 from rshd.stages.tasks.data.cells import as_json, text_of
-from rshd.stages.tasks.data.files import read_file
-from rshd.stages.tasks.data.load import understand
-from rshd.stages.tasks.data.table import BadRow, Row
+from rshd.stages.tasks.data.gather import gather
+from rshd.stages.tasks.data.layout import recognise, sample_of
+from rshd.stages.tasks.data.load import check_usable
+from rshd.stages.tasks.data.needs import Needs
+from rshd.stages.tasks.data.sources import locate
+from rshd.stages.tasks.data.table import BadRow, Table
+from rshd.stages.tasks.data.understand import understand
 
 
 @dataclass(frozen=True)
@@ -21,21 +26,27 @@ class Case:
     text: str
 
 
-def read_cases(path: Path, column: str) -> list[Case]:
-    table = read_file(path, names.PROMPTS)
-    judged = table.each(lambda cells: _judged(cells, column))
+def read_cases(path: Path, column: str, needs_answer: bool | None = None) -> list[Case]:
+    """By default a response's row may lack an answer: its grader says whether it needs one."""
+    table = Table(DataSource(path=str(path)))
+    gather(table, locate(table), lambda _: dict, thin=False)
+    judged = table.each(lambda _, cells: _judged(cells, column))
+    check_usable(table, None)
     # The text to judge is a model's, so none of the checks on data apply to it.
-    pairs = list(zip(table.rows, judged, strict=True))
-    rest = replace(table, rows=[Row(row.place, row.cells | {name: ""}) for row, (name, _) in pairs])
-    problems = understand(rest, DataSource(path=str(path)), column != "response").problems
-    return [
-        Case(cells | {name: text}, problem, text)
-        for cells, problem, (name, text) in zip(rest.each(as_json), problems, judged, strict=True)
-    ]
+    table.rows = {n: row._replace(cells=row.cells | {judged[n][0]: ""}) for n, row in table.rows.items()}
+    cells = sample_of(table.rows.values())
+    needs = Needs(answer=column != "response" if needs_answer is None else needs_answer, wary=False)
+    try:
+        problems = understand(table, recognise(cells, table.source), needs, list(cells))
+    except BadRow as error:
+        raise Refused(f"{path}: {error}") from error
+    rows = table.each(lambda _, cells: as_json(cells))
+    check_usable(table, None)
+    return [Case(rows[n] | {name: text}, problems[n], text) for n, (name, text) in judged.items()]
 
 
 def _judged(cells: dict[str, Any], column: str) -> tuple[str, str]:
-    name = column if column in cells else names.spelled(column, cells)
+    name = names.spelled(column, cells)
     value = cells[name] if name else None
     text = value if value is None or isinstance(value, str) else text_of(value)
     if name is None or text is None:

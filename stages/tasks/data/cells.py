@@ -4,9 +4,11 @@ import ast
 import json
 import math
 import re
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any, Self
+from warnings import catch_warnings
 
 from rshd.schemas.base import MAX_INTEGER
 from rshd.stages.tasks.data.table import BadRow
@@ -15,7 +17,9 @@ NUMBER_TAG = "$number"
 """`{"$number": "nan"}` stands for a number that strict JSON cannot hold."""
 MAX_DEPTH = 32
 
-_STRUCTURE = re.compile(r"\s*(?:\[\s*[\[{'\"\d-]|\{\s*['\"])")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_STRUCTURE = re.compile(r"\s*(?:\[\s*(?:[\[{'\"\d-]|np\.|array\()|\{\s*['\"])")
+_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|,\s*dtype=[^)]*|(?:array|np\.\w+)\(|[\w.+-]+|\S""", re.S)
 
 
 class Written(float):
@@ -27,6 +31,9 @@ class Written(float):
         number = super().__new__(cls, text)
         number.text = text
         return number
+
+    def __repr__(self) -> str:
+        return self.text
 
 
 def text_of(value: Any) -> str | None:
@@ -43,22 +50,29 @@ def text_of(value: Any) -> str | None:
 
 
 def structured(value: Any) -> Any:
-    """The list or mapping that a flat file holds as JSON or Python text; any other value as it is."""
+    """The list or mapping that a flat file holds as JSON, Python or NumPy text; any other value as it is."""
     if isinstance(value, str) and _STRUCTURE.match(value):
-        try:
+        with suppress(ValueError, RecursionError):
             return json.loads(value, parse_float=Written)
-        except (ValueError, RecursionError):
-            try:
-                return ast.literal_eval(value.strip())
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return value
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), catch_warnings(action="ignore"):
+            return ast.literal_eval(_as_python(value))
     return value
+
+
+def _as_python(text: str) -> str:
+    """NumPy writes `array(['a' 'b'], dtype=object)`: without its comma, Python would join the two strings."""
+    parts = ["("]
+    for token in _TOKEN.findall(text):
+        if token[0] != "," or token == ",":
+            apart = parts[-1] not in ("(", "[", "{", ",", ":") and token not in (")", "]", "}", ",", ":")
+            parts += [","] * apart + ["(" if token[-1] == "(" else "None" if token == "nan" else token]
+    return "".join(parts[1:])
 
 
 def as_json(value: Any, depth: int = 0) -> Any:
     if isinstance(value, str):
-        if not value.isascii():
-            _check_unicode(value)
+        if not value.isascii() and (half := _SURROGATE.search(value)):
+            raise BadRow(f"{half[0]!r} is half of a character; repair or remove it")
         return value
     if value is None or isinstance(value, bool):
         return value
@@ -77,13 +91,6 @@ def as_json(value: Any, depth: int = 0) -> Any:
     if isinstance(value, Decimal | date | time | timedelta):
         return str(value)
     raise BadRow(f"a column holds {type(value).__name__} data, and only text problems are supported; drop it")
-
-
-def _check_unicode(text: str) -> None:
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise BadRow(f"{text[error.start]!r} is half of a character; repair or remove it") from error
 
 
 def restored(value: Any) -> Any:

@@ -1,109 +1,109 @@
-"""One data file as a table.
+"""The rows of one data file, read only as far as they are asked for.
 
-These files do not go through `datasets`: its CSV and JSON readers infer types, which turns 007 into 7 and NA
-into a missing value, and they cannot say on which line a fault lies.
+The readers of `datasets` are not used: they infer types, which turns 007 into 7 and NA into a missing value.
 """
 
 import gzip
-import hashlib
 import io
 import zlib
-from collections.abc import Sequence
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO, Any
 
 from rshd.schemas.errors import Refused
 from rshd.stages.tasks.data import delimited, json_rows
-from rshd.stages.tasks.data.table import MAX_FILE_BYTES, MAX_ROWS, Row, Table
+from rshd.stages.tasks.data.table import MAX_CHARACTERS, Row, Table
 
-JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".parquet")
+JSON = (".jsonl", ".ndjson", ".json")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+SUFFIXES = (*JSON, ".csv", ".tsv", ".txt", ".parquet", ".arrow", *WORKBOOKS)
+
+_SNIFFED_BYTES = 4 * 2**20
+_READ = ("utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252")
+# Never chosen, since the library often mistakes one for another. A text that reads better as one of them is refused.
+_RIVALS = ("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "mac_roman")
 
 
 def suffix_of(name: str) -> str:
     return Path(name.lower().removesuffix(".gz")).suffix
 
 
-def read_file(path: Path, wanted: Sequence[str], limit: int | None = None, name: str | None = None) -> Table:
-    """`wanted` are names by which a header can be told from a title above it."""
-    name = name or str(path)
-    count = min(limit or MAX_ROWS + 1, MAX_ROWS + 1)
-    stored = _bytes(name, path)
+def read_file(table: Table, name: str, path: Path) -> Iterator[Row]:
     suffix = suffix_of(name)
-    if suffix == ".parquet":
-        table = _parquet(name, stored, count)
-    elif suffix in JSON_SUFFIXES:
-        table = json_rows.read(name, _text(name, stored), count)
-    else:
-        table = delimited.read(name, _text(name, stored), wanted, count)
-    return checked(replace(table, sha256=hashlib.sha256(stored).hexdigest()))
-
-
-def checked(table: Table) -> Table:
-    if not table.rows:
-        raise Refused(f"{table.name}: there are no rows; give a file with a header or field names, and data")
-    if len(table.rows) > MAX_ROWS:
-        raise Refused(f"{table.name}: there are more than the limit of {MAX_ROWS:,} rows; set limit, or split it")
-    return table
-
-
-def _check_size(name: str, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise Refused(f"{name}: the data is larger than the limit of {MAX_FILE_BYTES >> 20} MiB; use a part of it")
-
-
-def _bytes(name: str, path: Path) -> bytes:
     try:
-        _check_size(name, path.stat().st_size)
-        if suffix_of(name) not in SUFFIXES:
+        path.stat()
+        if suffix not in SUFFIXES:
             raise Refused(f"{name}: this kind of file is not read; save it as one of {', '.join(SUFFIXES)}")
-        with path.open("rb") as file:
-            stored = file.read(None if path.is_file() else MAX_FILE_BYTES + 1)
+        if suffix in (".parquet", ".arrow"):
+            yield from _columnar(table, name, path)
+        elif suffix in WORKBOOKS:
+            yield from delimited.read_workbook(table, name, path)
+        else:
+            with gzip.open(path) if name.lower().endswith(".gz") else path.open("rb") as file:
+                read = json_rows.read if suffix in JSON else delimited.read_text
+                yield from read(table, name, _lines(table, name, file))
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise Refused(f"{name}: not a whole gzip file ({error}); copy or compress it again") from error
+    except UnicodeError as error:
+        raise Refused(f"{name}: the text cannot be decoded ({error}); set encoding, or save it as UTF-8") from error
     except OSError as error:
         raise Refused(f"{name}: the file cannot be read ({error.strerror}); check the path") from error
-    _check_size(name, len(stored))
-    return stored
 
 
-def _text(name: str, stored: bytes) -> str:
-    if name.lower().endswith(".gz"):
-        try:
-            stored = gzip.GzipFile(fileobj=io.BytesIO(stored)).read(MAX_FILE_BYTES + 1)
-        except (OSError, EOFError, zlib.error) as error:
-            raise Refused(f"{name}: not a whole gzip file ({error}); copy or compress it again") from error
-        _check_size(name, len(stored))
-    try:
-        text = io.TextIOWrapper(io.BytesIO(stored), encoding="utf-8-sig").read()
-    except UnicodeDecodeError as error:
-        line = stored.count(b"\n", 0, error.start) + 1
-        raise Refused(f"{name}, line {line}: the text is not UTF-8; save the file as UTF-8") from error
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise Refused(f"{name}, line {line}: the text holds a NUL byte; save the file as UTF-8")
-    return text
+def _encoding(head: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    # However odd it looks, such as a page of formulas, text that is valid UTF-8 is meant as that.
+    matches = list(from_bytes(head, cp_isolation=[*_READ, *_RIVALS], threshold=1e9, preemptive_behaviour=False))
+    best = min(((match.chaos, -match.coherence) for match in matches), default=None)
+    for encoding in _READ:
+        for match in matches:
+            sure = encoding == "utf_8" or match.bom or (match.chaos, -match.coherence) == best
+            if sure and encoding in match.could_be_from_charset:
+                return encoding
+    raise UnicodeError("its encoding is unclear")
 
 
-def _parquet(name: str, stored: bytes, count: int) -> Table:
-    import pyarrow
+def _lines(table: Table, name: str, file: Any) -> Iterator[str]:
+    head = file.read(_SNIFFED_BYTES)
+    if len(head) == _SNIFFED_BYTES:
+        # To the end of a line, and so of a character, also in UTF-16.
+        head += file.readline(MAX_CHARACTERS)
+        head = head[: len(head) & ~1] if head.endswith(b"\n") else head
+    file.seek(0)
+    encoding = table.source.encoding or _encoding(head)
+    table.words += [f"encoded as {encoding}"] * (encoding != "utf_8")
+    text = io.TextIOWrapper(file, encoding=encoding)
+    for number, line in enumerate(iter(lambda: text.readline(MAX_CHARACTERS), ""), 1):
+        if "\0" in line:
+            raise Refused(f"{name}, line {number}: the text holds a NUL byte; set encoding, or save it as UTF-8")
+        yield line.removeprefix("\ufeff")
+
+
+def _columnar(table: Table, name: str, path: Path) -> Iterator[Row]:
     import pyarrow.parquet
 
-    try:
-        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(stored))
-        _check_size(name, sum(file.metadata.row_group(i).total_byte_size for i in range(file.num_row_groups)))
-        if len(set(file.schema_arrow.names)) < len(file.schema_arrow.names):
+    def batches(file: IO[bytes]) -> Iterator[Any]:
+        if form == "Arrow":
+            yield from pyarrow.ipc.open_stream(file)
+            return
+        parquet = pyarrow.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+        if len(set(names := parquet.schema_arrow.names)) < len(names):
             raise Refused(f"{name}: two columns have the same name; rename one")
-        records, size = [], 0
-        for batch in file.iter_batches(batch_size=256, use_threads=False):
-            # A dictionary-encoded column can be far larger than the file's metadata says.
-            _check_size(name, size := size + batch.nbytes)
-            for index, field in enumerate(batch.schema):
-                if field.type == pyarrow.float32():
-                    # By way of its shortest text, so that 0.1 does not become 0.10000000149.
-                    batch = batch.set_column(index, field.name, batch[index].cast("string").cast("float64"))
-            records += batch.to_pylist()
-            if len(records) >= count:
-                break
-    except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise Refused(f"{name}: not a readable Parquet file ({error}); copy or export it again") from error
-    return Table(name, "Parquet", [Row(f"row {n}", cells) for n, cells in enumerate(islice(records, count), 1)])
+        for group in range(parquet.num_row_groups):
+            yield from parquet.iter_batches(256, [group], [n for n in names if n not in table.unused], False)
+
+    form, number = suffix_of(name)[1:].title(), 0
+    table.words.append(form)
+    with path.open("rb") as file:
+        try:
+            for batch in batches(file):
+                batch = batch.select([column for column in batch.schema.names if column not in table.unused])
+                for index, field in enumerate(batch.schema):
+                    if field.type == pyarrow.float32():
+                        # By way of its shortest text, so that 0.1 does not become 0.10000000149.
+                        batch = batch.set_column(index, field.name, batch[index].cast("string").cast("float64"))
+                for cells in batch.to_pylist():
+                    yield Row(f"row {(number := number + 1)}", cells)
+        except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
+            raise Refused(f"{name}: not a readable {form} file ({error}); copy or export it again") from error

@@ -4,28 +4,28 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from rshd.schemas.errors import Refused
 from rshd.stages.tasks.data.cells import Written
 from rshd.stages.tasks.data.names import PROMPTS, key
-from rshd.stages.tasks.data.table import BadRow, Row, Table
+from rshd.stages.tasks.data.table import MAX_CHARACTERS, BadRow, Row, Table
 
 _CONTENT = re.compile(r"[^\s\ufeff]")
 
 
-def read(name: str, text: str, count: int) -> Table:
+def read(table: Table, name: str, lines: Iterator[str]) -> Iterator[Row]:
     """One value after another, so that neither the suffix nor the line breaks matter."""
-    values = list(islice(_values(name, text), max(count, 2)))
-    if len(values) == 1 and (items := _items(name, values[0][1])) is not None:
-        form, values = "JSON", [(f"item {index}", item) for index, item in enumerate(items[:count], 1)]
-    else:
-        form = "JSON Lines"
-    for place, value in values:
-        if not isinstance(value, dict):
-            raise Refused(f"{name}, {place}: expected an object with named fields, found {str(value)[:40]!r}")
-    return Table(name, form, [Row(place, value) for place, value in values[:count]])
+    values = _values(name, lines)
+    first = list(islice(values, 2))
+    items = _items(name, first[0][1]) if len(first) == 1 else None
+    table.words.append("JSON Lines" if items is None else "JSON")
+    for place, value in chain(first, values) if items is None else ((f"item {n}", v) for n, v in enumerate(items, 1)):
+        if isinstance(value, dict):
+            yield Row(place, value)
+        else:
+            yield Row(place, {}, f"expected an object with named fields, found {str(value)[:40]!r}")
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -36,20 +36,33 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-def _values(name: str, text: str) -> Iterator[tuple[str, Any]]:
+def _values(name: str, lines: Iterator[str]) -> Iterator[tuple[str, Any]]:
     decoder = json.JSONDecoder(object_pairs_hook=_unique, parse_float=Written)
-    line, counted, end = 1, 0, 0
-    while content := _CONTENT.search(text, end):
-        line += text.count("\n", counted, content.start())
-        counted = content.start()
+    # `text` begins in line `line`, and is used up as far as `end`.
+    text, line, end = "", 1, 0
+    while True:
+        if not (content := _CONTENT.search(text, end)):
+            line, text, end = line + text.count("\n", end), next(lines, ""), 0
+            if not text:
+                return
+            continue
+        line, start = line + text.count("\n", end, content.start()), content.start()
         try:
-            value, end = decoder.raw_decode(text, counted)
+            value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            lines = f"line {line}" if error.lineno == line else f"line {line} to line {error.lineno}"
-            raise Refused(f"{name}, {lines}: not valid JSON ({error.msg}, column {error.colno}); repair it") from error
+            # A value of several lines. Taking as many again each time keeps the work linear.
+            if error.pos == len(text) and (more := "".join(islice(lines, 1 + text.count("\n", start)))):
+                text, end = text[start:] + more, 0
+                if len(text) <= MAX_CHARACTERS:
+                    continue
+                raise Refused(f"{name}: larger than the limit of {MAX_CHARACTERS >> 20} MiB; use JSON Lines") from None
+            last = line + text.count("\n", start, error.pos)
+            where = f"line {line}" + f" to line {last}" * (last > line)
+            raise Refused(f"{name}, {where}: not valid JSON ({error.msg}, column {error.colno}); repair it") from error
         except (BadRow, ValueError, RecursionError) as error:
             raise Refused(f"{name}, line {line}: {error}") from error
         yield f"line {line}", value
+        line += text.count("\n", start, end)
 
 
 def _is_column(value: Any) -> bool:

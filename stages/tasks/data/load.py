@@ -1,29 +1,26 @@
-"""From a data source to problems."""
+"""From a data source to problems, with an account of every row and column."""
 
+import hashlib
+import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import islice
 from typing import Any
 
-from rshd.schemas.data import DataSource
+from rshd.schemas.data import MAX_SET_ASIDE, SMALL_SHARE, DataSource, SetAside
 from rshd.schemas.errors import Refused
-from rshd.schemas.graders import BUILT_IN, Graders, items_of
-from rshd.schemas.problem import Message, Problem
-from rshd.stages.tasks.answers.options import lettered
+from rshd.schemas.problem import Problem
 from rshd.stages.tasks.data import names
-from rshd.stages.tasks.data.answers import as_letters, check_decimal_commas, is_worked, read_answer
-from rshd.stages.tasks.data.cells import as_json, text_of
-from rshd.stages.tasks.data.columns import kept_columns
-from rshd.stages.tasks.data.files import SUFFIXES, read_file, suffix_of
-from rshd.stages.tasks.data.hub import read_set
-from rshd.stages.tasks.data.layout import Layout, recognise
-from rshd.stages.tasks.data.options import ChoiceOptions, read_options, with_options
-from rshd.stages.tasks.data.prompts import Chat, first_given_away, prefills, read_chat
-from rshd.stages.tasks.data.table import BadRow, Table
-
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-# A hub name may hold dots, as in Qwen2.5-data, but hardly ends like a file.
-_FILE_ENDING = re.compile(r"\.[a-zA-Z]{2,8}$")
+from rshd.stages.tasks.data.cells import structured, text_of
+from rshd.stages.tasks.data.gather import SAMPLED_ROWS, Cells, gather
+from rshd.stages.tasks.data.layout import Layout, listed, recognise, sample_of
+from rshd.stages.tasks.data.needs import Needs
+from rshd.stages.tasks.data.prompts import MAX_PREFILL, given_away, read_chat
+from rshd.stages.tasks.data.sources import locate
+from rshd.stages.tasks.data.strays import refuse_strays
+from rshd.stages.tasks.data.table import BadRow, Row, Table
+from rshd.stages.tasks.data.understand import understand
 
 
 @dataclass(frozen=True)
@@ -31,125 +28,104 @@ class Loaded:
     problems: tuple[Problem, ...]
     layout: str
     """How the source was understood, in words."""
-    sha256: str | None
-    """Of the file's bytes; None for a hub data set or a folder."""
+    sha256: str | None = None
+    """Of the file's bytes, if the source is one file."""
+    commit: str | None = None
+    columns: tuple[str, ...] = ()
+    set_aside: tuple[SetAside, ...] = ()
+    causes: tuple[str, ...] = ()
+    """Why rows were set aside: a line for each cause, with its places."""
 
 
-def load(source: DataSource, graders: Graders = "auto") -> Loaded:
-    table = _table(source)
-    loaded = understand(table, source, needs_answer(graders))
-    if given := first_given_away(loaded.problems):
-        cause = f"the prompt contains its own marked solution ({given[1][:60]!r}); remove it from the prompt"
-        raise table.refusal(table.rows[given[0]], cause)
-    return loaded
-
-
-def needs_answer(graders: Graders) -> bool:
-    return any(item.name in (*BUILT_IN, "auto") for item in items_of(graders))
-
-
-def understand(table: Table, source: DataSource, required: bool) -> Loaded:
-    """One problem for each row, in order."""
+def load(source: DataSource, needs: Needs = Needs()) -> Loaded:  # noqa: B008 (it is frozen)
+    table = Table(source)
+    files = locate(table)
+    table.words += [f"{len(files.names):,} files"] * (len(files.names) > 1)
     try:
-        layout = recognise(table, source, required)
+        gather(table, files, lambda sample: _narrowing(table, sample, needs), thin=needs.training)
+        cells = sample_of([*table.rows.values(), *table.unusable.values()])
+        layout, kept = recognise(cells, source), [name for name in cells if needs.keeps(name)]
+        problems = understand(table, layout, needs, kept)
+        unread = [name for name in cells if names.key(name) not in layout.keys | (needs.columns or set())]
+        if needs.wary:
+            _check_unread(table, layout, problems, [n for n in unread if not names.spelled(n, source.ignore_columns)])
     except BadRow as error:
-        raise Refused(f"{table.name}: {error}") from error
-    columns = table.each(kept_columns(table, layout))
-    chats = table.each(lambda cells: _chat(cells, layout))
-    answers, origin = _answers(table, layout, chats, chosen=bool(source.answer_column), required=required)
-    words = [table.format, f"prompt from {_name(layout.prompt)}", origin]
-    shared: dict[str, set[str]] = {}
-    for chat, answer in zip(chats, answers, strict=True):
-        if chat.reply:
-            shared.setdefault(chat.reply, set()).add(answer)
-    opens = prefills(shared, names.key(layout.prompt[-1]), source.prefill)
-    if None in opens.values():
-        raise Refused(f"{table.name}: the closing assistant turns may be prefills or solutions; set prefill")
-    if any(opens.values()):
-        words.append("closing assistant turns as prefills")
-    if not all(opens.values()):
-        words.append("closing assistant turns left out of the prompt")
-    chats = [chat if opens.get(chat.reply) else chat._replace(reply="") for chat in chats]
-    cells = [names.value_at(row.cells, layout.answer) if layout.answer and not required else None for row in table.rows]
-    references = [as_json(cell) if isinstance(cell, list | dict) else None for cell in cells]
-    options = table.each(lambda cells: _options(cells, layout))
-    if layout.options:
-        integers = all(type(names.value_at(row.cells, layout.answer or ())) is int for row in table.rows)
-        answers, reading = as_letters(table, answers, options, integers=integers)
-        words.append(f"options from {', '.join(map(_name, layout.options))}, the right one given by its {reading}")
-    problems = tuple(map(_problem, chats, answers, options, columns, references))
-    return Loaded(problems, "; ".join(words), table.sha256)
-
-
-def _table(source: DataSource) -> Table:
-    wanted = [source.prompt_column] if source.prompt_column else names.PROMPTS
-    path = Path(source.path).expanduser()
-    if path.is_dir():
-        return read_set(source.model_copy(update={"path": str(path)}), wanted)
-    like_a_file = suffix_of(source.path) in SUFFIXES or _FILE_ENDING.search(source.path) or path.parent.is_dir()
-    if not path.exists() and _HUB_NAME.fullmatch(source.path) and not like_a_file:
-        return read_set(source, wanted)
-    if path.exists() and (source.subset or source.split or source.revision):
-        raise Refused(f"{source.path}: a single file has no subset, split or revision; remove that setting")
-    return read_file(path, wanted, source.limit)
-
-
-def _name(column: names.Column) -> str:
-    return repr(".".join(column))
-
-
-def _chat(cells: dict[str, Any], layout: Layout) -> Chat:
-    chat = read_chat(names.value_at(cells, layout.prompt))
-    system = text_of(names.value_at(cells, layout.system)) if layout.system else None
-    if system and not any(turn.role == "system" for turn in chat.context):
-        return chat._replace(context=(Message(role="system", content=system), *chat.context))
-    return chat
-
-
-def _options(cells: dict[str, Any], layout: Layout) -> ChoiceOptions | None:
-    values = [names.value_at(cells, column) for column in layout.options]
-    if all(value in (None, "", []) for value in values):
-        return None
-    return read_options(values if len(values) > 1 else values[0])
-
-
-def _answers(table: Table, layout: Layout, chats: list[Chat], *, chosen: bool, required: bool) -> tuple[list[str], str]:
-    column, replies = layout.answer, iter(chats)
-
-    def read(cells: dict[str, Any]) -> tuple[str, bool]:
-        cell = names.value_at(cells, column) if column else next(replies).reply
-        if not required and not text_of(cell):
-            return "", False
-        answer, marked = read_answer(cell)
-        return ("", False) if not (required or column or marked) else (answer, marked)
-
-    found = table.each(read)
-    marked = sum(was_marked for _, was_marked in found)
-    solutions = 2 * marked >= len(found) or not column or (names.key(column[-1]) in names.SOLUTIONS and not chosen)
-    for row, (answer, was_marked) in zip(table.rows, found, strict=True):
-        if required and solutions and not was_marked and is_worked(answer):
-            cause = "the solution marks no answer; add #### or \\boxed{}, or set answer_column"
-            raise table.refusal(row, cause)
-    answers = ["" if solutions and not marks and is_worked(answer) else answer for answer, marks in found]
-    check_decimal_commas(table, answers)
-    origin = f"answer from {_name(column) if column else 'the closing assistant turn'}"
-    return answers, origin + (", where #### or a box marks it" if marked else "")
-
-
-def _problem(
-    chat: Chat, answer: str, options: ChoiceOptions | None, columns: dict[str, Any], reference: Any
-) -> Problem:
-    texts = options.texts if options else ()
-    prompt = with_options(chat.prompt, texts) if texts else chat.prompt
-    problem = Problem(
-        prompt=prompt,
-        answer=answer,
-        context=chat.context,
-        options=texts,
-        columns=columns,
-        prefill=chat.reply,
-        reference=reference,
+        raise Refused(f"{source.path}: {error}") from error
+    faults = dict(zip(problems, needs.faults(list(problems.values())), strict=False)) | dict(given_away(problems))
+    for number in filter(faults.get, faults):
+        table.reject(number, faults[number])
+    check_usable(table, SMALL_SHARE * needs.training if source.set_aside is None else source.set_aside)
+    table.words += [f"columns not in the prompt: {listed(unread)}"] * bool(unread)
+    sha256 = None
+    if files.names == [source.path]:
+        with files.fetch(source.path).open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    set_aside = (
+        SetAside(row=n, reason=_cut(row.fault), text=_text(row, layout)) for n, row in sorted(table.unusable.items())
     )
-    if not texts and (found := lettered(problem)):
-        return problem.model_copy(update={"answer": found[0], "options": found[1]})
-    return problem
+    words, usable = "; ".join(dict.fromkeys(table.words)), tuple(problems[number] for number in table.rows)
+    return Loaded(usable, words, sha256, files.commit, tuple(sorted(kept)), tuple(set_aside), _causes(table))
+
+
+def _narrowing(table: Table, sample: list[Row], needs: Needs) -> Callable[[Cells], Cells]:
+    """A column that is empty in the first rows may yet turn out to be the options, so it is read on."""
+    cells = sample_of(sample)
+    layout = recognise(cells, table.source)
+    if needs.answer and not layout.answer and not read_chat(names.value_at(cells, layout.prompt)).reply:
+        raise BadRow(
+            "no column is recognised as the answer, which the built-in graders need; grade with functions of "
+            f"your own only, or set answer_column to one of {listed(cells)}"
+        )
+    table.unused = {n for n in cells if not (cells[n] is None or needs.keeps(n) or names.key(n) in layout.keys)}
+    solved = layout.answer and not (needs.keeps(layout.prompt[0]) or table.source.prefill)
+
+    def narrow(cells: Cells) -> Cells:
+        match cells.get(layout.prompt[0]) if solved else None:
+            case [*_, {"role": "assistant", "content": str(reply)} as turn]:
+                # Enough to tell it from a prefill. OpenR1's would fill gigabytes.
+                turn["content"] = reply[: MAX_PREFILL + 1]
+        return cells if table.unused.isdisjoint(cells) else {n: v for n, v in cells.items() if n not in table.unused}
+
+    return narrow
+
+
+def _check_unread(table: Table, layout: Layout, problems: dict[int, Problem], unread: list[str]) -> None:
+    """Naming a prompt column that would be recognised anyway says that it is the whole problem."""
+    if names.key(table.source.prompt_column or "") not in names.PROMPTS:
+        late = (n for n in problems if any(table.rows[n].cells.get(name) for name in unread))
+        pairs = [(table.rows[n].cells, problems[n]) for n in islice(late, SAMPLED_ROWS)]
+        refuse_strays(pairs, unread, whole=names.key(layout.prompt[0]) in ("prompt", "messages", "conversations"))
+
+
+def check_usable(table: Table, share: float | None) -> None:
+    """With no share, there is no setting that allows one."""
+    bad, count = len(table.unusable), len(table.unusable) + len(table.rows)
+    if bad > min(math.ceil(round((share or 0) * count, 6)), MAX_SET_ASIDE, count - 1):
+        allow = f", or set set_aside to {math.ceil(100 * bad / count) / 100} to go on without them"
+        lines = [f"{table.source.path}, {cause}" for cause in _causes(table)]
+        closing = f"{bad:,} of {count:,} rows are unusable. Repair them" + allow * (
+            share is not None and bad <= min(MAX_SET_ASIDE, count - 1)
+        )
+        raise Refused("\n".join([*lines, closing]))
+
+
+def _causes(table: Table) -> tuple[str, ...]:
+    kinds: dict[str, list[Row]] = {}
+    for _, row in sorted(table.unusable.items()):
+        kinds.setdefault(re.sub(r"""['"].*['"]|\S*\d\S*""", "", row.fault), []).append(row)
+    return tuple(
+        f"{first.place}: {first.fault}"
+        + f" (and {len(rest):,} more: {'; '.join(row.place for row in rest[:5])}{'; ...' * (len(rest) > 5)})"
+        * bool(rest)
+        for first, *rest in kinds.values()
+    )
+
+
+def _cut(text: str) -> str:
+    return (text if len(text) <= 300 else f"{text[:145]} [...] {text[-145:]}").encode(errors="replace").decode()
+
+
+def _text(row: Row, layout: Layout) -> str:
+    """Its prompt and answer cells, which are alike in every format that the data may be saved in."""
+    cells: list[Any] = [structured(names.value_at(row.cells, one)) for one in (layout.prompt, layout.answer) if one]
+    return "\n".join(_cut(str(cell) if (text := text_of(cell)) is None else text) for cell in cells)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from rshd.stages.tasks.data.cells import structured
@@ -14,13 +15,12 @@ ANSWERS = (
     *("answer", "answer_key", "answers", "answer_index", "gold", "reference", "target", "label", *SOLUTIONS),
 )
 OPTIONS = ("options", "choices")
-# Part of the problem that a question column alone would leave out.
-COMPANIONS = ("context", "passage", "body", "input")
 
 Column = tuple[str, ...]
 """The keys that lead to a value, as the file spells them."""
 
 
+@lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """Names match whatever their case and however their words are joined."""
     return re.sub(r"[\s_\ufeff-]+", "", name).casefold()

@@ -1,12 +1,13 @@
 """A row's prompt, from text or chat messages, and the check that it does not hold its own solution."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any, NamedTuple
 
 from rshd.schemas.problem import Message, Problem
 from rshd.stages.tasks.answers.marks import boxes, folded
-from rshd.stages.tasks.data.cells import structured, text_of
+from rshd.stages.tasks.data.cells import as_json, structured, text_of
 from rshd.stages.tasks.data.table import BadRow
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "human": "user"}
@@ -15,6 +16,7 @@ _HASHES = re.compile(r"####[ \t]*([^\n]{1,200})")
 _CLOSING = re.compile(r"\b(?:answer|solution)(?: is:?|:)\s*([^\n]{1,200})\Z", re.I)
 # This much text before a mark identifies a format example that other rows share.
 _LEAD = 12
+_MESSAGES = re.compile(r"""(?:array\()?[\[(]?\s*\{\s*\\?['"](?:role|content|from|value)\\?['"]\s*:""")
 _CONTROL = re.compile(r"<[|｜][^<>\s]{1,40}[|｜]>|<start_of_turn>|<think>\s*\Z")
 _OPEN = re.compile(r"(?:<\w+>|</think>|```\w+|[:{(=,])\s*\Z|<think>(?!.*</think>).*(?<![.!?\s])\s*\Z", re.S)
 _SOLVED = re.compile(r"\\boxed\{[^}]|####\s*\S|</answer>|\banswer(?: is:?|:)\s*\w|```.+```", re.S | re.I)
@@ -27,6 +29,7 @@ class Chat(NamedTuple):
     context: tuple[Message, ...] = ()
     reply: str = ""
     """Assistant turns after the last user turn, as written: a solution or a prefill."""
+    is_chat: bool = False
 
 
 def is_rendered(text: str) -> bool:
@@ -41,8 +44,10 @@ def read_chat(cell: Any) -> Chat:
             raise BadRow(
                 "the prompt is empty; fill it in" if text == "" else "the prompt is neither text nor chat messages"
             )
+        if _MESSAGES.match(text):
+            raise BadRow("the prompt looks like chat messages, but is no list of them; write it as JSON")
         # In text that the model continues, white space at the ends is part of the prompt.
-        return Chat(cell if is_rendered(text) else text)
+        return Chat(as_json(cell if is_rendered(text) else text))
     turns = [_message(turn) for turn in value]
     last = max((index for index, (role, _) in enumerate(turns) if role == "user"), default=None)
     if last is None or not turns[last][1].strip():
@@ -51,7 +56,7 @@ def read_chat(cell: Any) -> Chat:
         raise BadRow("a system message follows the last user turn; move it to the front")
     context = tuple(Message.model_validate({"role": role, "content": text_of(text)}) for role, text in turns[:last])
     reply = "\n".join(text for _, text in turns[last + 1 :]).replace("\r\n", "\n")
-    return Chat(text_of(turns[last][1]) or "", context, reply if reply.strip() else "")
+    return Chat(text_of(turns[last][1]) or "", context, reply if reply.strip() else "", True)
 
 
 def prefills(answers: Mapping[str, set[str]], column: str, chosen: bool | None) -> dict[str, bool | None]:
@@ -83,7 +88,7 @@ def _message(turn: Any) -> tuple[str, str]:
         raise BadRow(f"a message has the role {role!r}; use system, user or assistant")
     if not isinstance(content, str):
         raise BadRow(f"the {known} message has no text as its content; only text is supported")
-    return known, content
+    return known, as_json(content)
 
 
 def _shown(problem: Problem) -> str:
@@ -104,22 +109,22 @@ def _marks(text: str) -> Iterator[tuple[int, int, str]]:
         yield closing.start(), closing.end(), closing[1]
 
 
-def first_given_away(problems: Sequence[Problem]) -> tuple[int, str] | None:
-    """The first problem whose prompt marks its answer, and that mark.
+def given_away(problems: Mapping[int, Problem]) -> Iterator[tuple[int, str]]:
+    """The problems whose prompts mark their answers.
 
     An example such as "write it like \\boxed{42}" is no solution, even where the answer happens to be 42.
     It is known by also standing in a problem that has another answer.
     """
     examples: set[str] = set()
-    for index, problem in enumerate(problems):
-        text = _shown(problem) if problem.answer else ""
+    for number, problem in problems.items():
+        text, answer = _shown(problem) if problem.answer else "", problem.answer
         for start, end, value in _marks(text):
-            if folded(value).replace(",", "") != folded(problem.answer).replace(",", ""):
-                continue
             example = text[max(0, start - _LEAD) : end]
-            if example in examples:
+            if example in examples or folded(value).replace(",", "") != folded(answer).replace(",", ""):
                 continue
-            if not any(other.answer != problem.answer and example in _shown(other) for other in problems):
-                return index, text[start:end]
+            if not any(
+                other.answer != answer and example in _shown(other) for other in islice(problems.values(), 2000)
+            ):
+                yield number, f"the prompt contains its own marked solution ({text[start:end][:60]!r}); remove it there"
+                break
             examples.add(example)
-    return None
