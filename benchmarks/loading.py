@@ -1,71 +1,120 @@
-"""CPU time and peak memory for loading a generated file of each format, each in a fresh process.
+"""CPU time and peak memory of `rshd run --plan-only` on generated data sets, each in a fresh process.
 
-python benchmarks/loading.py [ROWS]
+python benchmarks/loading.py [NAME]...
+
+`dapo` and `open-r1` have the rows, columns and row sizes of DAPO-Math-17k and OpenR1-Math-220k's default subset.
 """
 
 import csv
 import json
 import multiprocessing
+import os
 import random
-import resource
+import subprocess
 import sys
 import tempfile
-import time
+import uuid
 from pathlib import Path
 
-from rshd.schemas.config import GradingConfig
-from rshd.schemas.data import DataSource
-from rshd.stages.tasks.data.load import load
-from rshd.stages.tasks.data.overlap import shared_problems
-from rshd.stages.tasks.graders.grader import Grader, resolve
-from rshd.stages.tasks.workers.pool import Workers
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+ROWS = 100_000
+WORDS = ["apples", "shop", "sells", "each", "day", "more", "than", "twice", "how", "many", "left", "12"]
+RNG = random.Random(0)
+REWARDS = """
+def trl(completions, solution, **kwargs):
+    return [0.0] * len(completions)
 
-FILES = ("worked.jsonl", "latex.csv", "choice.json", "verl.parquet")
+def verl(data_source, solution_str, ground_truth, extra_info=None):
+    return float(ground_truth in solution_str)
+"""
 
 
-def write(folder, count):
+def text(words=50):
+    return " ".join(RNG.choices(WORDS, k=words))
+
+
+def user(content):
+    return {"role": "user", "content": content}
+
+
+def parquet(path, rows, repeats=1):
     import pyarrow.parquet
 
-    rng = random.Random(0)
-    words = ["apples", "shop", "sells", "each", "day", "more", "than", "twice", "how", "many", "left", "12"]
-    texts = [" ".join(rng.choices(words, k=50)) for _ in range(count)]
-    worked = ({"question": text, "answer": f"{text[::-1]}\n#### {n}"} for n, text in enumerate(texts))
-    (folder / "worked.jsonl").write_text("\n".join(map(json.dumps, worked)))
-    with (folder / "latex.csv").open("w", newline="") as file:
-        rows = ((text, f"\\frac{{\\sqrt{{{n}}}}}{{7}}", n % 5) for n, text in enumerate(texts))
+    table = pyarrow.Table.from_pylist(list(rows))
+    pyarrow.parquet.write_table(pyarrow.concat_tables([table] * repeats), path, compression="zstd")
+
+
+def worked(folder):
+    rows = ({"question": text(), "answer": f"{text()}\n#### {n}"} for n in range(ROWS))
+    (folder / "train.jsonl").write_text("\n".join(map(json.dumps, rows)))
+
+
+def latex(folder):
+    with (folder / "train.csv").open("w", newline="") as file:
+        rows = ((text(), f"\\frac{{\\sqrt{{{n}}}}}{{7}}", n % 5) for n in range(ROWS))
         csv.writer(file).writerows([("problem", "answer", "level"), *rows])
-    choice = [{"question": text, "options": rng.sample(words, 4), "answer": "B"} for text in texts]
-    (folder / "choice.json").write_text(json.dumps(choice))
-    verl = [
-        {"prompt": [{"role": "user", "content": text}], "reward_model": {"ground_truth": str(n)}}
-        for n, text in enumerate(texts)
-    ]
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(verl), folder / "verl.parquet")
 
 
-def measure(path):
-    began = time.process_time()
-    problems = load(DataSource(path=str(path))).problems
-    loaded = time.process_time()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    with Workers() as workers:
-        Grader(resolve("auto", problems), GradingConfig(), workers).check(problems)
-    checked = time.process_time()
-    shared_problems(problems, problems[:1000])
-    print(
-        f"{path.name:13} {path.stat().st_size / 2**20:4.0f} MiB: load {loaded - began:.1f} s ({peak:.0f} MiB), "
-        f"check answers {checked - loaded:.1f} s, overlap {time.process_time() - checked:.1f} s"
+def choice(folder):
+    rows = [{"question": text(), "options": RNG.sample(WORDS, 4), "answer": "B"} for _ in range(ROWS)]
+    (folder / "train.json").write_text(json.dumps(rows))
+
+
+def dapo(folder):
+    rows = (
+        {"data_source": "math_dapo", "prompt": [user(text(110))], "ability": "MATH"}
+        | {"reward_model": {"ground_truth": str(n), "style": "rule"}, "extra_info": {"index": str(uuid.UUID(int=n))}}
+        for n in range(17_917)
     )
+    parquet(folder / "train.parquet", rows, repeats=100)
 
 
-def apart(function, *arguments):
-    process = multiprocessing.get_context("spawn").Process(target=function, args=arguments)
-    process.start()
-    process.join()
+def open_r1(folder):
+    traces = [text(3_000) for _ in range(64)]
+
+    def row(n):
+        problem, generations = text(), [f"<think>{n} {trace}</think> \\boxed{{{n}}}" for trace in RNG.sample(traces, 2)]
+        cells = {"problem": problem, "solution": text(200), "answer": str(n), "source": "olympiads"}
+        cells |= {"uuid": str(uuid.UUID(int=n)), "generations": generations, "correctness_math_verify": [True, False]}
+        return cells | {"messages": [user(problem), {"role": "assistant", "content": generations[0]}]}
+
+    for shard in range(10):
+        parquet(folder / f"train-{shard:05}-of-00010.parquet", map(row, range(shard, 93_733, 10)))
+
+
+SETS = {
+    "worked": (worked, "auto"),
+    "latex": (latex, "auto"),
+    "choice": (choice, "auto"),
+    "dapo": (dapo, "auto", "reward.py:verl"),
+    "open-r1": (open_r1, "auto", "reward.py:trl"),
+}
+
+
+def measure(name, write, *graders):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "set").mkdir()
+        (folder / "reward.py").write_text(REWARDS)
+        # Apart, so that the measured process does not inherit its memory.
+        writer = multiprocessing.get_context("spawn").Process(target=write, args=(folder / "set",))
+        writer.start()
+        writer.join()
+        for number, grader in enumerate(graders):
+            command = [sys.executable, "-m", "rshd", "run", "--preset", "paper", "--device", "cpu", "--plan-only"]
+            for setting in ("data.train=set", "data.eval=builtin:arithmetic", "evaluation.split_by=null"):
+                command += ["--set", setting]
+            command += ["--set", f"model.name={MODEL}", "--set", f"grader={grader}", "--out", f"run-{number}"]
+            with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+                told = process.stderr.read().decode()
+                _, status, usage = os.wait4(process.pid, 0)
+            if status:
+                sys.exit(told)
+            plan = json.loads((folder / f"run-{number}/plan.json").read_text())["predicate"]
+            seconds, peak = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+            print(f"{name}, {grader}: {plan['data']['train']['problems']:,} problems, {seconds:.0f} s, {peak:.0f} MiB")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        apart(write, Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 100_000)
-        for name in FILES:
-            apart(measure, Path(scratch) / name)
+    for name in sys.argv[1:] or SETS:
+        measure(name, *SETS[name])

@@ -130,6 +130,7 @@ def load_sets(config: Config) -> tuple[dict[str, Sequence[Problem]], dict[str, D
         heading = (
             f"Read {len(loaded.problems):,} {name} problems from {source.path} ({loaded.layout}); grader {graders}"
         )
-        _log.info("\n  ".join([heading, *account(loaded)]))
+        if not source.path.startswith(BUILTIN):
+            _log.info("\n  ".join([heading, *account(loaded)]))
     check_held_out(config, problems)
     return problems, origins

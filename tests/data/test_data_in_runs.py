@@ -115,7 +115,7 @@ def test_a_run_keeps_only_the_columns_that_it_uses(configured, tmp_path):
     assert kept("grader=r.py:any_of", "data.train.columns=[solution]")[0] == ("solution",)
 
 
-def test_the_audit_holds_the_plans_account_to_the_auditors_copy(configured, tmp_path):
+def test_the_audit_holds_the_plans_account_to_the_auditors_copy(configured, tmp_path, monkeypatch):
     (tmp_path / "r.py").write_text("def f(completions, **kw): return kw.get('level', completions)\n")
     snapshot = tmp_path / "snapshots" / ("c" * 40)
     snapshot.mkdir(parents=True)
@@ -126,7 +126,8 @@ def test_the_audit_holds_the_plans_account_to_the_auditors_copy(configured, tmp_
     plan, honest = run.plan, run.plan.data["train"]
 
     def failure(problems=None, **claims):
-        run.plan = plan.model_copy(update={"data": plan.data | {"train": honest.model_copy(update=claims)}})
+        claimed = plan.model_copy(update={"data": {"train": honest.model_copy(update=claims)}})
+        monkeypatch.setattr(type(run), "plan", claimed)
         results, stored = Results(), {name: run.problems(name) for name in plan.data}
         with contextlib.suppress(Halt):
             check_origins(run, stored | ({"train": problems} if problems else {}), [snapshot], results)
