@@ -19,9 +19,15 @@ GRAMMAR = """
 ?power: postfix | postfix POWER signed -> raised
 ?postfix: atom | postfix POSTFIX -> suffix
 ?atom: NUMBER -> leaf | VARIABLE -> leaf | CONSTANT -> leaf | OPEN start CLOSE -> group
-     | FUNCTION atom -> call | FRAC atom atom -> frac
+     | FUNCTION atom -> call | FUNCTION POWER atom atom -> raised_call | FRAC atom atom -> frac
 %declare NUMBER VARIABLE CONSTANT FUNCTION FRAC SIGN TIMES OVER POWER POSTFIX OPEN CLOSE
 """
+OF_TWO = {
+    "frac": operator.truediv,
+    "binom": arithmetic.choose,
+    "nthroot": arithmetic.root,
+    "logbase": lambda base, value: arithmetic.function("ln", value) / arithmetic.function("ln", base),
+}
 MAX_TOKENS = 100
 """A longer expression is read in pieces."""
 OPERANDS = (Kind.NUMBER, Kind.VARIABLE, Kind.CONSTANT)
@@ -79,8 +85,8 @@ class _Evaluate(lark.Transformer[lark.Token, Term]):
         return replace(inner, first=_at(opening), last=_at(closing))
 
     def add(self, left: Term, sign: lark.Token, right: Term) -> Term:
-        values = apply(operator.add, left.values, _signed(sign.value.text, right.values))
-        return replace(_join(operator.add, left, right, Role.OPERAND), values=values)
+        total = _join(arithmetic.add, left, replace(right, values=_signed(sign.value.text, right.values)), Role.OPERAND)
+        return replace(total, parts=(total.parts[0], right.cast(total.parts[1].role)))
 
     def times(self, left: Term, sign: lark.Token, right: Term) -> Term:
         return _join(operator.mul if sign.value.text == "*" else arithmetic.choose, left, right, Role.OPERAND)
@@ -89,7 +95,7 @@ class _Evaluate(lark.Transformer[lark.Token, Term]):
         return _join(operator.truediv, left, right, Role.PIECE)
 
     def frac(self, word: lark.Token, top: Term, bottom: Term) -> Term:
-        return replace(_join(operator.truediv, top, bottom, Role.PIECE), first=_at(word))
+        return replace(_join(OF_TWO[word.value.text], top, bottom, Role.PIECE), first=_at(word))
 
     def beside(self, left: Term, right: Term) -> Term:
         return _join(operator.mul, left, right, Role.PIECE)
@@ -109,6 +115,9 @@ class _Evaluate(lark.Transformer[lark.Token, Term]):
     def call(self, name: lark.Token, argument: Term) -> Term:
         values = apply(partial(arithmetic.function, name.value.text), argument.values)
         return Term(_at(name), argument.last, values, argument.symbolic, (argument.cast(Role.PIECE),))
+
+    def raised_call(self, name: lark.Token, sign: lark.Token, exponent: Term, argument: Term) -> Term:
+        return replace(self.raised(self.call(name, argument), sign, exponent), last=argument.last)
 
 
 def _at(token: lark.Token) -> int:
@@ -136,20 +145,27 @@ def _ends(tokens: Sequence[Token], first: int) -> list[int]:
     return ends
 
 
+def parse(tokens: Sequence[Token], first: int, last: int) -> Term | int:
+    """The expression from one token to another, or else the place at which it stops being one."""
+    if first == last and tokens[first].kind in OPERANDS:
+        return Term(first, first, tokens[first].values, tokens[first].kind is Kind.VARIABLE)
+    parser, at = _parser().parse_interactive(""), first
+    try:
+        for at in range(first, last + 1):
+            parser.feed_token(lark.Token(tokens[at].kind.name, tokens[at], at))
+        term: Term = parser.feed_token(lark.Token("$END", ""))
+    except lark.UnexpectedToken:
+        return at
+    return term
+
+
 def _longest(tokens: Sequence[Token], first: int) -> Term | None:
     ends = _ends(tokens, first)
-    if ends == [first] and tokens[first].kind in OPERANDS:
-        return Term(first, first, tokens[first].values, tokens[first].kind is Kind.VARIABLE)
     while ends:
-        parser, last = _parser().parse_interactive(""), ends.pop()
-        try:
-            for at in range(first, last + 1):
-                parser.feed_token(lark.Token(tokens[at].kind.name, tokens[at], at))
-            term: Term = parser.feed_token(lark.Token("$END", ""))
-        except lark.UnexpectedToken:
-            ends = [end for end in ends if end < at]
-        else:
+        term = parse(tokens, first, ends[-1])
+        if isinstance(term, Term):
             return term
+        ends = [end for end in ends if end < term]
     return None
 
 
@@ -157,17 +173,12 @@ def expressions(tokens: Sequence[Token]) -> list[Term]:
     """Left to right, each as long as it can be."""
     terms, at = [], 0
     while at < len(tokens):
-        token, term = tokens[at], None
-        if token.kind not in PROSE:
-            term = _longest(tokens, at)
-        if (
-            term
-            and token.text == "-"
-            and (tokens[at + 1].spaced or (at and not token.spaced and tokens[at - 1].kind is Kind.WORD))
-        ):
-            # A dash or a bullet, perhaps, and not a minus sign.
-            term = replace(term, values=term.values + apply(operator.neg, term.values))
-        if term:
+        token = tokens[at]
+        if term := None if token.kind in PROSE else _longest(tokens, at):
+            hyphen = at and not token.spaced and tokens[at - 1].kind is Kind.WORD
+            if token.text == "-" and (hyphen or tokens[at + 1].spaced):
+                # A dash or a bullet, perhaps, and not a minus sign.
+                term = replace(term, values=term.values + apply(operator.neg, term.values))
             terms.append(term)
         at = term.last + 1 if term else at + 1
     return terms

@@ -3,34 +3,24 @@
 import re
 from itertools import pairwise
 
-from rshd.stages.tasks.answers.marks import (
-    MAX_ANSWER,
-    REVISION,
-    Span,
-    boxes,
-    first_sentence,
-    joins,
-    last_run,
-    revision,
-    statements,
-    unwrapped,
-)
+from rshd.stages.tasks.answers import marks
+from rshd.stages.tasks.answers.expressions import Term, expressions
+from rshd.stages.tasks.answers.marks import MAX_ANSWER, Span, joins, last_run, unwrapped
+from rshd.stages.tasks.answers.tokens import DECIMAL_COMMA, NUMERAL, Kind, tokenise
 
-_NUMBER = r"\\?[$€£¥₹]?(?:\d{1,3}(?:(?:,|\{,\})\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][+-]?\d+)?"
-_BARE_NUMBER = re.compile(rf"-?{_NUMBER}")
-_TERM = rf"(?:{_NUMBER}(?: \d+/\d+)?|\\[a-zA-Z]+(?:\{{(?:[^{{}}]|\{{[^{{}}]*\}})*\}})+|\\pi\b|[π√])"
-_VALUE = re.compile(
-    r"\$\$(?P<a>.+?)\$\$|\\\[(?P<b>.+?)\\\]|\\\((?P<c>.+?)\\\)"
-    # Two prices in a sentence are no formula: the closing sign may not be followed by a digit.
-    r"|(?<![\\\d])\$(?P<d>(?:\\\$|[^$\n])+?)(?<!\\)\$(?![\d<.]?\d|<)"
-    r"|(?P<f>(?<!\w)[(\[]-?[\d./]+(?:, ?-?[\d./]+)+[)\]])"
-    rf"|(?P<e>(?<![\w.^])[-−]?{_TERM}(?:(?: ?[-+*/×÷^:] ?-?|(?=[\\π√])|(?<=√)){_TERM})*"
-    r"(?:!(?=\S)| ?\\?%| percent\b| (?:hundred|thousand|[mb]illion)\b|[a-z]\b)?)",
-    re.S,
-)
-_PROSE = re.compile(r"(?<![\\a-zA-Z\d])(?!(?:sqrt|sin|cos|tan|log|exp)\b)(?:[a-zA-Z]{3,}|is|or|so|to|of|it|in|at)\b")
-_BRACED_NAME = re.compile(r"\\(?:begin|end|text\w*|mathrm|mbox|operatorname)\s?\{[^{}]*\}")
-_DENIAL = re.compile(r"(?:\bnot|n['’]t|\bnever|\b(?:more|less|greater|fewer) than)[\s*]*(?:be )?$")
+_BARE_NUMBER = re.compile(rf"-?\\?[$€£¥₹]?{NUMERAL}")
+_DISPLAYED = r"\$\$(?P<dollars>.+?)\$\$|\\\[(?P<brackets>.+?)\\\]|\\\((?P<parentheses>.+?)\\\)"
+# Two prices in a sentence are no formula: the closing sign may not be followed by a digit.
+_INLINE = r"(?<![\\\d])\$(?P<inline>(?:\\\$|[^$\n])+?)(?<!\\)\$(?![\d<.]?\d|<)"
+_TUPLE = r"(?P<tuple>(?<![a-zA-Z\d])[(\[]-?[\d./]+(?:, ?-?[\d./]+)+[)\]])"
+_FORMULA = re.compile(rf"{_DISPLAYED}|{_INLINE}|{_TUPLE}|(?P<decimal>(?:(?<!\d)-)?{DECIMAL_COMMA}(?: ?%)?)", re.S)
+_NUMERIC = r"[\dπ√¼-¾⅐-⅞]|\\pi\b"
+_ENGLISH_WORD = r"(?<![\\a-zA-Z\d])(?!(?:sqrt|sin|cos|tan|log|exp)\b)(?:[a-zA-Z]{3,}|is|or|so|to|of|it|in|at)\b"
+_OTHER_SCRIPT = r"(?=[^\W\d])[À-ɏ\u0400-\u1fff\u2e80-\ud7ff]|[Ά-ώ]{3}"
+_PROSE = re.compile(f"{_ENGLISH_WORD}|{_OTHER_SCRIPT}")
+_BETWEEN_DIGITS, _PARTS = re.compile(r"(?<=\d)\D+(?=\d)"), re.compile(f"=|{_ENGLISH_WORD}")
+_ENVIRONMENT = re.compile(r"\\(?:begin|end)\{[^{}]*\}")
+_DENIAL = re.compile(r"(?:\bnot|n['’]t|\bnever|\b(?:more|less|greater|fewer) than)[\s*]*(?:be )?(?:\\?[$(])?$")
 _CALCULATION = re.compile(r"<<[^<>]*>>")
 _REASON = re.compile(r" \((?!or\b)(?=[a-z]{2})|\b(?:since|because)\b")
 # "2 apples + 3 apples = 5 apples", but not "x = 2 or x = 3".
@@ -39,18 +29,18 @@ _RIVAL = re.compile(r"(?:\$|\\\))?,? or (?:maybe |perhaps )?\$?(-?\d{1,30})\$?(?
 
 
 def is_prose(text: str) -> bool:
-    return bool(_PROSE.search(_BRACED_NAME.sub("", text)))
+    return bool(_PROSE.search(_ENVIRONMENT.sub("", marks.IN_A_FONT.sub("", text))))
 
 
 def final_answers(response: str) -> list[str]:
     """What the response finally offers: one answer, several offered together, or none."""
-    boxed = boxes(response)
-    for stated in reversed(statements(response, boxed[-1].end if boxed else 0)):
+    boxed = marks.boxes(response)
+    for stated in reversed(marks.statements(response, boxed[-1].end if boxed else 0)):
         offered = _stated(response, stated, directly=bool(boxed))
         # Words after a box mostly restate it, so they overrule it only as a correction or a bare number.
         if offered and (
             not boxed
-            or REVISION.search(response, boxed[-1].end, stated.start)
+            or marks.REVISION.search(response, boxed[-1].end, stated.start)
             or _BARE_NUMBER.fullmatch(unwrapped(offered[0]))
         ):
             return offered
@@ -64,9 +54,22 @@ def final_answers(response: str) -> list[str]:
     return _last_values(response[-MAX_ANSWER:])
 
 
-def _values(text: str) -> list[Span]:
-    spans = [Span(m.start(), m.end(), m[m.lastgroup or 0].strip()) for m in _VALUE.finditer(text)]
-    return [span for span in spans if span.text]
+def _values(text: str, start: int = 0) -> list[Span]:
+    """The formulas that are set off as such, and the expressions with a digit in the prose from `start` on."""
+    found = (Span(m.start(), m.end(), m[m.lastgroup or 0].strip()) for m in _FORMULA.finditer(text))
+    # A bare number is read with the prose, which may go on to say "dozen".
+    spans = [span for span in found if span.text and not span.text.isdecimal()]
+    for span in spans:
+        text = text[: span.start] + ";" * (span.end - span.start) + text[span.end :]
+    tokens = tokenise(text[start:]) if re.search(_NUMERIC, text[start:]) else []
+    ordinals = [Term(at, at, ()) for at, token in enumerate(tokens) if token.kind is Kind.ORDINAL]
+    for term in expressions(tokens) + ordinals:
+        first, last = start + tokens[term.first].start, start + tokens[term.last].end
+        # Neither the bullet of "- 5" nor the end of "It is 5!" is maths, and nor is the 2 of "CO2".
+        source = re.sub(r"^[-+–] ", "", text[first:last])
+        if re.search(_NUMERIC, source) and not re.match("[a-zA-Z]", text[first - 1 : first]):
+            spans.append(Span(last - len(source), last, source.removesuffix("!")))
+    return sorted(spans, key=lambda span: span.start)
 
 
 def _denied(text: str, value: Span) -> bool:
@@ -78,7 +81,10 @@ def _last_values(text: str) -> list[str]:
     if text.rstrip().endswith("="):
         # Cut off before a result, which no earlier number can stand in for.
         return []
-    values = [value for value in _values(text) if not _denied(text, value)]
+    # For speed, reading starts at the last words or equals sign that part one number from the next.
+    gaps = reversed(list(_BETWEEN_DIGITS.finditer(text)))
+    parting = (gap for gap in gaps if _PARTS.search(gap[0]) and not joins(gap[0]) and not _DENIAL.search(gap[0]))
+    values = [value for value in _values(text, next((gap.start() for gap in parting), 0)) if not _denied(text, value)]
     # What stands before a bare equals sign is working, not a second answer.
     results = [value for value in values if not text[value.end :].lstrip().startswith("=")]
     return last_run(text, results)
@@ -91,15 +97,15 @@ def _boxed(response: str, boxed: list[Span]) -> list[str]:
 
 
 def _stated(response: str, stated: Span, *, directly: bool) -> list[str]:
-    if not directly and (later := _last_values(revision(response, stated))):
+    if not directly and (later := _last_values(marks.revision(response, stated))):
         return later
-    sentence = _CALCULATION.sub("", first_sentence(stated.text))
+    sentence = _CALCULATION.sub("", marks.first_sentence(stated.text))
     if not is_prose(sentence):
         below = _listed_below(response[stated.end : stated.end + MAX_ANSWER])
         return [sentence, *below] if re.search(r"\w", sentence) else []
     sentence = _REASON.split(sentence)[0]
     values = _values(sentence)
-    if not values or (directly and unwrapped(sentence[: values[0].start]).strip("*")):
+    if not values or (directly and sentence[: values[0].start].strip(" *$\\(€£¥₹")):
         return []
     offered = [""] if _denied(sentence, values[0]) else [values[0].text]
     for before, value in pairwise(values):
@@ -117,6 +123,6 @@ def _listed_below(after: str) -> list[str]:
     """Further candidates on the next line, as in a bulleted list."""
     line = after.removeprefix("\n").partition("\n")[0]
     values = _values(line)
-    if values and joins(line[: values[0].start]) and not line[values[0].end :].strip(" .,*"):
+    if values and joins(line[: values[0].start]) and not line[values[0].end :].strip(" .,*$\\)"):
         return [values[0].text]
     return []

@@ -7,31 +7,38 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
+from rshd.stages.tasks.answers.plain import FONT
+
 MAX_ANSWER = 1000
 """Characters. A longer final answer is never parsed."""
 MAX_MARKS = 64
 """Marks looked at, counting back from the end."""
 
+_THOUGHT = r"(?:seed:)?think(?:ing)?|thoughts?|reasoning|scratchpad"
+_OPENS_THOUGHT, _CLOSES_THOUGHT = (
+    rf"(?:\|{edge}_of_thought\||{slash}(?:{_THOUGHT}))[>▷]|{slash}THINK\]"
+    for edge, slash in (("begin", ""), ("end", "/"))
+)
+_THOUGHT_TAG = re.compile(rf"[<◁\[](?i:(?P<opens>{_OPENS_THOUGHT})|{_CLOSES_THOUGHT})")
 _BOX = re.compile(r"\\(?:boxed|fbox|framebox)(?![a-zA-Z])\s{0,8}")
 _BRACE = re.compile(r"\\.|[{}]", re.S)
 _BARE_BOX = re.compile(r"[^\s$]+")
-_MARKER = re.compile(
-    r"####(?!#)|^A:|<answer>"
-    r"|(?i:\banswers?(?: to (?:the|this|your) \w{1,12})?[*_ ]{0,4}"
-    r"(?:[:：=]|(?:is|are|(?:should|must|would|will) be)\b(?:[*_ ]{0,3}:)?)"
-    r"|\bfinal answer[*_ ]{0,4}$)",
-    re.M,
-)
+_ANSWER = r"\banswers?(?: to (?:the|this|your) \w{1,12})?[*_ ]{0,4}"
+_IS = r"(?:[:：=]|(?:is|are|(?:should|must|would|will) be)\b(?:[*_ ]{0,3}:)?)"
+# The look-ahead is only for speed.
+_MARKER = re.compile(rf"(?=[#<aAfF])(?:####(?!#)|^A:|<answer>|(?i:{_ANSWER}{_IS}|\bfinal answer[*_ ]{{0,4}}$))", re.M)
 _LEAD = re.compile(r"(?:\s|:|\*\*(?=\s))*")
 _DISPLAY = re.compile(r"\\\[.*?\\\]|\$\$.*?\$\$", re.S)
 _SENTENCE_END = re.compile(r"(?<=[.。])(?<!\.\.)\s+(?![a-z\d])")
 _HEADING = re.compile(r"\**(?:\d+[.)]\s+\**[A-Za-z]|(?i:step|case|part)\b)")
 _CHECK = re.compile(r"\b(?:check|verif|confirm|test)\w*", re.I)
 _CHECKING = re.compile(_CHECK.pattern + r" (?:\w+ ){0,2}$", re.I)
+_ANOTHER = re.compile(r"\b(?:other|remaining|wrong|incorrect|tempting|common|mistaken|plausible) $", re.I)
+_SUPPOSING = re.compile(r"\b(?:if|had|otherwise|unless)\b[^.\n]*$", re.I)
 _COMMENT = re.compile(r"(?:indeed |also )?(?:correct|right|valid|verified|confirmed|consistent|well)\b")
 _OR = re.compile(r"\b(?:or|alternatively),? (?:(?:maybe|perhaps|else|the|final) )*$", re.I)
 REVISION = re.compile(r"\b(?:wait|actually|i mean|correction|oops|sorry)\b", re.I)
-_WRAPPER = re.compile(r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf|it)|mbox)\s?\{([^{}]*)\}")
+IN_A_FONT = re.compile(rf"{FONT}\s?\{{([^{{}}]*)\}}")
 _CORRECTION = re.compile(
     r"\b(?:wait|actually|no|not|oops|sorry|mistake|error|wrong|incorrect|correct\w*|rather|instead|mean)\b",
     re.I,
@@ -46,6 +53,17 @@ class Span:
     start: int
     end: int
     text: str
+
+
+def without_thoughts(response: str) -> str:
+    """Nothing is left if a thought never closes. One that only closes was opened by the chat template."""
+    said: list[str] = []
+    start, thinking = 0, False
+    for tag in _THOUGHT_TAG.finditer(response):
+        if not thinking:
+            said = [*said, response[start : tag.start()]] if tag["opens"] else []
+        start, thinking = tag.end(), bool(tag["opens"])
+    return "" if thinking else "\n".join([*said, response[start:]])
 
 
 def boxes(text: str) -> list[Span]:
@@ -80,8 +98,11 @@ def statements(text: str, after: int = 0) -> list[Span]:
         display = _DISPLAY.match(window, start)
         line = (display[0] if display else window[start:].partition("\n")[0]).rstrip()
         before = text[max(0, marker.start() - 24) : marker.start()]
-        heading = marker[0] == "####" and _HEADING.match(line)
-        if not line or heading or _CHECKING.search(before) or (after and _COMMENT.match(line)):
+        # "A:" marks GSM8K's answers, but it is an option's label if "B:" follows.
+        label = (marker[0] == "####" and _HEADING.match(line)) or (marker[0] == "A:" and "\nB:" in window)
+        supposed = "would" in marker[0] and _SUPPOSING.search(text, max(0, marker.start() - 200), marker.start())
+        remark = (after or found) and (supposed or _COMMENT.match(line))
+        if not line or label or remark or _CHECKING.search(before) or _ANOTHER.search(before):
             continue
         end = marker.end() + start + len(line)
         if found and _OR.search(before):
@@ -136,14 +157,15 @@ def unwrapped(text: str) -> str:
     return text.removesuffix("**").removesuffix(".").strip() if text.count("**") == 1 else text
 
 
-def without_fonts(text: str) -> str:
-    return _WRAPPER.sub(r"\1", _WRAPPER.sub(r"\1", text))
+def tidied(text: str) -> str:
+    """With single spaces, no fonts, no wrapping and no closing full stop."""
+    words = unwrapped(IN_A_FONT.sub(r"\1", IN_A_FONT.sub(r"\1", unwrapped(text)))).replace("\\ ", " ") or text
+    return " ".join(unicodedata.normalize("NFC", words).split())
 
 
 def folded(text: str) -> str:
-    """The form in which texts are compared: one case, single spaces, no wrapping and no closing full stop."""
-    words = unwrapped(without_fonts(unwrapped(text))).replace("\\ ", " ") or text
-    return " ".join(unicodedata.normalize("NFC", words).casefold().split())
+    """The form in which texts are compared."""
+    return tidied(text).casefold()
 
 
 def marked_answer(solution: str) -> str | None:

@@ -4,8 +4,10 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from fractions import Fraction
 
 Rule = tuple[str, str | Callable[[re.Match[str]], str]]
+"""A pattern and its replacement."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,12 +17,9 @@ class Traced:
     """For each character of `text`, its span in the original."""
 
     def rewrite(self, rules: Iterable[Rule]) -> "Traced":
-        text, origins = self.text, self.origins
+        text, origins = self.text, self.origins.copy()
         for pattern, template in rules:
-            matches = list(re.finditer(pattern, text))
-            if matches:
-                origins = origins.copy()
-            for match in reversed(matches):
+            for match in reversed(list(re.finditer(pattern, text))):
                 new = match.expand(template) if isinstance(template, str) else template(match)
                 start, end = match.span()
                 if new != match[0]:
@@ -32,20 +31,44 @@ class Traced:
 # fmt: off
 SYMBOLS = {
     "−": "-", "–": "-", "‐": "-", "‑": "-", "‒": "-", "➖": "-", "×": "*", "·": "*", "⋅": "*", "∙": "*",
-    "∗": "*", "✕": "*", "✖": "*", "÷": "/", "⁄": "/", "∕": "/", "√": " sqrt ", "∛": " cbrt ", "π": " pi ",
-    "∞": " infinity ", "≈": "=", "≠": "≠", "∓": "±", "≤": "<", "≥": ">", "⩽": "<", "⩾": ">", "’": "'",
+    "∗": "*", "✕": "*", "✖": "*", "÷": "/", "⁄": "/", "∕": "/", "√": " sqrt ", "∛": " nthroot{3}", "π": " pi ",
+    "∞": " infinity ", "≈": "=", "≠": "≠", "∉": "∉", "∓": "±", "⩽": "≤", "⩾": "≥", "’": "'", "∅": " emptyset ",
     "°": " degrees ", "º": " degrees ", "℃": " degrees C", "¢": " cents ", "→": "=", "⇒": "=", "٫": ".",
-    "٬": ",", "٪": "%", "。": ".", "⟨": "(", "⟩": ")", "А": "A", "В": "B", "С": "C", "Е": "E",
+    "٬": ",", "٪": "%", "。": ".", "、": ", ", "，": ", ", "⟨": "(", "⟩": ")", "А": "A", "В": "B", "С": "C", "Е": "E",
 }
 COMMANDS = {
     "times": "*", "cdot": "*", "ast": "*", "div": "/", "over": "/", "pm": "±", "mp": "±", "approx": "=",
-    "le": "<", "leq": "<", "leqslant": "<", "lt": "<", "ge": ">", "geq": ">", "geqslant": ">", "gt": ">",
-    "ne": "≠", "neq": "≠", "infty": " infinity ", "circ": " degrees ", "degree": " degrees ",
-    "dfrac": " frac ", "tfrac": " frac ", "cfrac": " frac ", "fbox": " boxed ", "dbinom": " binom ",
-    "tbinom": " binom ", "langle": "(", "rangle": ")", "Rightarrow": "=", "implies": "=",
+    "equiv": "=", "le": "≤", "leq": "≤", "leqslant": "≤", "lt": "<", "ge": "≥", "geq": "≥", "geqslant": "≥",
+    "gt": ">", "ne": "≠", "neq": "≠", "in": "∈", "cup": "∪", "varnothing": " emptyset ", "infty": " infinity ",
+    "circ": " degrees ", "degree": " degrees ", "dfrac": " frac ", "tfrac": " frac ", "cfrac": " frac ",
+    "fbox": " boxed ", "dbinom": " binom ", "tbinom": " binom ", "langle": "(", "rangle": ")", "lbrace": "{",
+    "rbrace": "}", "lbrack": "[", "rbrack": "]",
+    "lvert": " abs(", "rvert": ")", "lfloor": " floor(", "rfloor": ")", "lceil": " ceil(",
+    "rceil": ")", "Rightarrow": "=", "implies": "=", "alpha": " α ", "beta": " β ", "gamma": " γ ", "delta": " δ ",
+    "epsilon": " ε ", "varepsilon": " ε ", "theta": " θ ", "lambda": " λ ", "mu": " μ ", "nu": " ν ", "rho": " ρ ",
+    "sigma": " σ ", "tau": " τ ", "phi": " φ ", "varphi": " φ ", "psi": " ψ ", "omega": " ω ",
 }
 # fmt: on
-STYLE = r"(?:text|math)(?:rm|bf|it|sf|tt|normal)?|mbox|operatorname|boldsymbol|underline|emph"
+FONT = r"\\(?:(?:text|math)(?:rm|bf|it|sf|tt|normal)?|mbox|operatorname|boldsymbol|underline|emph)(?![a-zA-Z])"
+TRIGONOMETRIC = r"(?:sin|cos|tan|cot|sec|csc)"
+RAISED_DIGIT = "[⁰¹²³⁴-⁹]"
+SPACING = r"\\(?:left|right|[bB]igg?[lr]?|displaystyle|q?quad)(?![a-zA-Z])|\\[,;: ()\[\]]"
+MATRIX = r"\{[pbB](?:small)?matrix\}"
+NEW_ROW = r"\\\\(?:\[\d+\w\w\])?"
+ENVIRONMENT = r"\\(?:begin|end)\{\w{1,12}\*?\}(?:\{[lcr|]{1,9}\})?"
+DEGREE_SIGN = r"\^ ?(?:\\circ|\{ ?\\circ ?\})"
+REPEATING_DECIMAL = r"(?<!\d)(\d{0,9})\.(\d{0,9})\\(?:overline|bar|dot)\{?(\d{1,12})\}?"
+UNBRACED = r"([^{}]{1,60})"
+EXPONENT = r"\^(?:\d|\{\d\})"
+BARE_ARGUMENT = rf"(?:\d+ *)?(?:pi|[a-zα-ω])(?![^\W\d])(?:{EXPONENT})?"
+PYTHON_POWER = r"\*\*(?<=[\w)]\*\*)(?=[\w(-])|\*\*(?<=[\d)] \*\*)(?= \d)"
+DECORATION = r"\*\*+|[$`~&\"“”€£¥₹]|</?[a-z]{1,2}>"
+BREAK_BEFORE_A_RESULT = r"\n(?:(?<=[:=]\n)|(?<=[:=] \n)|(?<= is\n))\s*(?!\s|\d\d?[.)] \w|- )"
+X_BETWEEN_NUMBERS = r"x(?<=\dx)(?=\d)|x(?<=[\d)] x)(?= \(?\d)"
+
+
+def _decomposed(text: str) -> str:
+    return unicodedata.normalize("NFKD", text)
 
 
 def _character(match: re.Match[str]) -> str:
@@ -54,7 +77,7 @@ def _character(match: re.Match[str]) -> str:
         return SYMBOLS[char]
     if unicodedata.category(char) in ("Cf", "Mn", "Me"):
         return ""
-    parts = unicodedata.normalize("NFKD", char)
+    parts = _decomposed(char)
     if "⁄" in parts:
         return " " + parts.replace("⁄", "/")
     if char.isnumeric() and not char.isalpha():
@@ -63,52 +86,60 @@ def _character(match: re.Match[str]) -> str:
 
 
 def _repeating(match: re.Match[str]) -> str:
-    return match[1] + (match[2] * 12)[:24]
+    whole, fixed, period = match.groups()
+    return str((int(whole + fixed or 0) + Fraction(int(period), 10 ** len(period) - 1)) / 10 ** len(fixed))
 
 
 UNICODE: tuple[Rule, ...] = (
-    ("([⁰¹²³⁴-⁹]{1,9})[⁄/]([₀-₉]{1,9})", lambda m: unicodedata.normalize("NFKD", f" {m[1]}/{m[2]}")),
-    # Raised digits with nothing before them are a number, not an exponent.
-    (r"(?<!\S)[⁰¹²³⁴-⁹]+", lambda m: unicodedata.normalize("NFKD", m[0])),
-    ("[⁰¹²³⁴-⁹⁺⁻ⁿˣ]+", lambda m: "^{" + unicodedata.normalize("NFKD", m[0]) + "}"),
-    ("[₀-₉ₙ]+", lambda m: "_{" + unicodedata.normalize("NFKD", m[0]) + "}"),
-    (r"(?<=[\s=(])—(?=\d)", "-"),
+    (rf"({RAISED_DIGIT}{{1,9}})[⁄/]([₀-₉]{{1,9}})", lambda m: _decomposed(f" {m[1]}/{m[2]}")),  # ³⁄₄
+    (rf"(?<!\S){RAISED_DIGIT}+", lambda m: _decomposed(m[0])),  # With no base, they are no exponent.
+    (rf"(?:{RAISED_DIGIT}|[⁺⁻ⁿˣ])+", lambda m: "^{" + _decomposed(m[0]) + "}"),
+    ("[₀-₉ₙ]+", lambda m: "_{" + _decomposed(m[0]) + "}"),
+    (r"(?<=[\s=(])—(?=\d)|[负負](?=\d)", "-"),
+    (r"(\d+)分之(\d+)", r"\2/\1"),  # Chinese puts the denominator first.
     (r"[^\x00-\x7f]", _character),
 )
 LATEX: tuple[Rule, ...] = (
-    (r"\\\\|\\(?:begin|end)\{\w{1,12}\*?\}(?:\{[lcr|]{1,9}\})?", " , "),
-    (r"\\(?:left|right|[bB]igg?[lr]?|displaystyle|q?quad)(?![a-zA-Z])|\\[,;: ()\[\]]", " "),
-    (r",\\! ?|\{,\}", ","),
+    (rf"\\begin{MATRIX}|\\left\|", lambda m: " abs(" if "|" in m[0] else "("),
+    (rf"\\end{MATRIX}|\\right\|", ")"),
+    (NEW_ROW, " ; "),
+    (rf"{ENVIRONMENT}|(?<!=)&(?! ?=)", " , "),
+    (r"\\mathbb ?\{?R\}?", r"(-\\infty, \\infty)"),
+    (SPACING, " "),
+    (r",\\! ?|\{,\}", ","),  # 1,\!000 and 1{,}000
     (r"\\!|\\(?=[$%{}#])", ""),
-    (r"\^ ?(?:\\circ|\{ ?\\circ ?\})", " degrees "),
-    (r"(\.\d{0,9})\\(?:overline|bar|dot)\{?(\d{1,12})\}?", _repeating),
-    (rf"\\(?:{STYLE})(?![a-zA-Z]) ?(?:\{{([^{{}}]{{0,60}})\}})?", r" \1 "),
+    (DEGREE_SIGN, " degrees "),
+    (REPEATING_DECIMAL, _repeating),
+    (rf"\{{{UNBRACED}\\(over|choose)\b{UNBRACED}\}}", r"((\1) \\\2 (\3))"),
+    (rf"{FONT} ?(?:\{{([^{{}}]{{0,60}})\}})?", r" \1 "),
     (r"\\([a-zA-Z]+)", lambda m: COMMANDS.get(m[1], f" {m[1]} ")),
-    (r"\bfrac +(\d) ?(\d)", r"frac {\1}{\2}"),
-    # A whole number and a proper fraction side by side are a mixed number, not a product.
-    (r"(?<=\d) +frac +\{(\d+)\}\{(\d+)\}", r" \1/\2"),
-    (r"\bsqrt +\[3\]", "cbrt "),
-    (r"\bbinom +\{(\w+)\}\{(\w+)\}", r"(\1 choose \2)"),
+    (r"\b(frac|binom) +(\d) ?(\d)?", lambda m: f"{m[1]} {{{m[2]}}}" + (f"{{{m[3]}}}" if m[3] else "")),  # \frac12
+    (r"(?<=\d) +frac +\{(\d+)\} ?(?:\{(\d+)\}|(\d))", r" \1/\2\3"),  # A mixed number, not a product.
+    (r"\bsqrt +(?=\[)", "nthroot "),
+    (r"(?<=\d)\^\{ *(st|nd|rd|th) *\}", r"\1"),
 )
 MARKUP: tuple[Rule, ...] = (
-    (r"\*\*(?<=[\w)]\*\*)(?=[\w(-])|\*\*(?<=[\d)] \*\*)(?= \d)", "^"),
-    (r"\*\*+|[$`~&\"“”€£¥₹]|</?[a-z]{1,2}>", " "),
+    (PYTHON_POWER, "^"),
+    (DECORATION, " "),
     (r"####+|<answer>", " answer "),
-    (r"\+/-", "±"),
+    (r"\+/-|<=|>=|=>|->|==| !=", lambda m: {"+/-": "±", "<=": "≤", ">=": "≥", " !=": "≠"}.get(m[0], "=")),
     (r"\b(?:(?:math|np)\.(pi|sqrt)|(Pi|PI|Sqrt|SQRT))\b", lambda m: (m[1] or m[2]).lower()),
-    (r"<=|>=|=>|->|==|!=", lambda m: {"<=": "<", ">=": ">", "!=": "!="}.get(m[0], "=")),
     (r"[ \t\r]{2,}|[\t\r]", " "),
-    (r"\n(?:(?<=[:=]\n)|(?<=[:=] \n)|(?<= is\n))\s*(?!\s|\d\d?[.)] \w|- )", " "),
-    (r"(?<![\w.)])(?:C|nCr|comb|binom) ?\((\d+), ?(\d+)\)", r"(\1 choose \2)"),
-    (r"C(?<=\dC)(?=\d+\b)", " choose "),
-    (r"x(?<=\dx)(?=\d)|x(?<=[\d)] x)(?= \(?\d)", "*"),
+    (BREAK_BEFORE_A_RESULT, " "),
+    (r"\|(?=\S)([^|\n]{1,40})(?<=\S)\|", r" abs(\1)"),
+    (r"(?<![\w.)])(?:C|nCr|comb|binom) ?\((\d+), ?(\d+)\)|(?<!\d)(\d+)C(\d+)\b", r"(\1\3 choose \2\4)"),
+    (X_BETWEEN_NUMBERS, "*"),
+    (r"\((\d+)\)(?=_)", r"\1"),  # (52)_8
+)
+FUNCTIONS: tuple[Rule, ...] = (
+    (r"log ?_(?:(\d+|[a-z])|(?=\{))", lambda m: f"logbase {{{m[1]}}}" if m[1] else "logbase "),
+    (rf"({TRIGONOMETRIC}) ?\^\{{-1\}}", r"arc\1"),
+    (rf"({TRIGONOMETRIC}) ?([({{] ?)?(\d+) degrees(?(2) ?[)}}])", r"\1(\3 pi/180)"),
+    (rf"((?:{TRIGONOMETRIC}|ln|log)(?: ?{EXPONENT})?) ({BARE_ARGUMENT})", r"\1(\2)"),  # sin 2x is not (sin 2) x.
 )
 
 
 def plain(original: str) -> Traced:
-    traced = Traced(original, [(at, at + 1) for at in range(len(original))])
-    if not original.isascii():
-        traced = traced.rewrite(UNICODE)
-    if "\\" in traced.text or "{" in traced.text:
-        traced = traced.rewrite(LATEX)
-    return traced.rewrite(MARKUP)
+    rules = UNICODE * (not original.isascii()) + LATEX * ("\\" in original or "{" in original) + MARKUP
+    rules += FUNCTIONS * bool(re.search(rf"{TRIGONOMETRIC}|ln|log", original))
+    return Traced(original, [(at, at + 1) for at in range(len(original))]).rewrite(rules)

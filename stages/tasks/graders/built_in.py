@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from rshd.schemas.problem import Problem
-from rshd.stages.tasks.answers.marks import MAX_ANSWER
+from rshd.stages.tasks.answers.equality import has_value
+from rshd.stages.tasks.answers.marks import MAX_ANSWER, without_thoughts
 from rshd.stages.tasks.answers.options import lettered, options_in
 from rshd.stages.tasks.graders import choice, exact, maths
 
@@ -19,19 +20,20 @@ def suited_to(problems: Sequence[Problem]) -> str:
         return "choice"
     sample = open_ended[:: 1 + len(open_ended) // _SAMPLED_ANSWERS]
     # The maths grader compares words as `exact` does, so a minority of maths answers is enough.
-    values = sum(maths.read(answer).kind is not maths.Kind.TEXT for answer in sample)
+    values = sum(answer.isdecimal() or has_value(answer) for answer in sample)
     return "math" if 5 * values >= len(sample) else "exact"
 
 
 def quick_verdict(name: str, problem: Problem, text: str) -> bool | tuple[str, ...]:
-    """A tuple if it takes symbolic work to tell."""
+    """A tuple if the answers are too long to compare without a time limit."""
+    text = without_thoughts(text)
     if found := lettered(problem):
         return choice.accepts(*found, text)
     if name == "choice":
         return choice.accepts(problem.answer, problem.options or options_in(problem.prompt), text)
     if name == "exact":
         return exact.accepts(problem.answer, text)
-    return maths.quick_verdict(problem.answer, text)
+    return maths.quick_verdict(problem, text)
 
 
 def fault(name: str, problem: Problem) -> str | None:

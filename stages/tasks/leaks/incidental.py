@@ -15,7 +15,7 @@ LIST_REACH = 150
 LABEL = (
     r"\b(?:step|line|part|equation|eq|case|rule|tip|hint|stage|phase|figure|attempt|mistake|error|method|"
     r"problem|question|example|item|option|choice|row|column|paragraph|sentence|"
-    r"(?:power|exponent|index|subscript|superscript|base|degree|mod|modulo)(?: of)?)s?"
+    r"(?:power|exponent|index|subscript|superscript|base|logbase|degree|mod|modulo)(?: of)?)s?"
     r"(?: #)?(?: \d+(?: ,| and| to| or| -)*)*$|#$"
 )
 HEADING = r"point|note|check|fix|idea|issue|reason|task|move|lesson|slip|pitfall|fact"
@@ -29,53 +29,40 @@ IDIOM_BEFORE = (
 )
 IDIOM_AFTER = r"in on|out\b|of\b|at a|by\b|another|after|more\b|-|or\b|the\b|your\b|and the same|[b-z]$"
 ONE_AS_A_WORD = r"of (?:the|your|these|those)\b|too (?:many|few|high|low|large|small)|that\b|you\b"
+CURRENCY = r"\b(?:usd|eur|gbp|rs)$"
+UNIT_AFTER = r"[msghljwv]\b(?! [-+*])"
+"""The 2 of "2m/s" is no piece of a formula, though that of "2a" is."""
+COUNTS_A_NOUN = r"(?!(?:is|are|(?:\w+ )?(?:remains?|left))\b)\w"
+EXPONENT_SOUGHT = r"\^[({]?[a-z]|log|exponent|power"
 ZERO_IN_A_METHOD = r"\b(?:set\w*|divi\w+|when|where|whether|if)\b"
 
 
 def _marker(note: Passage, at: int) -> bool:
     """Written as "2.", "2)", "(2)" or "2:", with text to follow."""
-    following = note.tokens[at + 1 : at + 3]
-    if len(following) < 2 or following[1].kind is Kind.STOP:
-        return False
-    runs_on = following[0].text == "." and following[1].text.islower()
-    opens = note.before(at)[-1:] in ("", ":", ",")
-    return following[0].text in (")", "]") or runs_on or (opens and following[0].text in (".", ":", "-"))
+    following = [token.text for token in note.tokens[at + 1 : at + 3]]
+    return note.tokens[at].text.isdecimal() and len(following) == 2 and following[0] in ")].:-"
 
 
 def _list_label(note: Passage, at: int) -> bool:
     """A marker counts only in a list: "Answer: 2. Check it." has none."""
-    if not note.tokens[at].text.isdecimal() or not _marker(note, at):
+    before = note.before(at)
+    stated = re.search(rf"{ANNOUNCED}|{CONCLUDED}|{COPULA}(?<!:)$", before)
+    if stated or not _marker(note, at):
         return False
-    place, before = int(note.tokens[at].text), note.before(at)
-    # "Answer: 3." may follow items 1 and 2; but "To get the answer: 1. Subtract" opens a list.
-    named = place > 1 and re.search(ANNOUNCED, before)
-    if named or (not before.endswith(":") and re.search(rf"{COPULA}$|{CONCLUDED}", before)):
-        return False
+    place = int(note.tokens[at].text)
     nearby = range(max(0, at - LIST_REACH), min(at + LIST_REACH, len(note.tokens)))
-    alone = not before and (place == 1 or note.tokens[at + 1].text == ")")
-    return alone or any(
+    return (not before and (place == 1 or note.tokens[at + 1].text == ")")) or any(
         note.tokens[other].text == str(place + (1 if other > at else -1)) and _marker(note, other) for other in nearby
     )
 
 
-def _label(key: Key, note: Passage, at: int) -> bool:
-    """As in "step 2", unless the problem asks which step; "CO2", but not "USD2"."""
+def _label(note: Passage, at: int) -> bool:
+    """As in "step 2" and "CO2", but not "USD2"."""
     token, before = note.tokens[at], note.before(at)
-    if not token.text.isdecimal():
-        return False
-    if not token.spaced and note.text[token.start - 1 : token.start].isalpha():
-        return len(token.text) == 1 and not re.search(r"\b(?:usd|eur|gbp|rs|is)$", before)
-    if re.fullmatch(HEADING, before) and note.after(at).startswith(":"):
-        return True
-    label = re.search(LABEL, before)
-    return label is not None and not content(label[0]) & (key.asked - content("equation line"))
-
-
-def _piece(note: Passage, term: Term) -> bool:
-    """The 2 of "2a" or "1/2", but not of "2m/s" or "x = 2 y = 3"."""
-    following = note.tokens[term.last + 1 : term.last + 2]
-    loose = any(token.kind is Kind.VARIABLE and token.spaced for token in following)
-    return not loose and not re.match(r"[msghljwv]\b(?! [-+*])", note.after(term.last))
+    if re.match("[a-zA-Z]", note.text[token.start - 1 : token.start]):
+        return len(token.text) == 1 and not re.search(CURRENCY, before)
+    heading = re.fullmatch(HEADING, before) and note.after(at).startswith(":")
+    return token.text.isdecimal() and bool(heading or re.search(LABEL, before))
 
 
 def _idiom(key: Key, note: Passage, term: Term) -> bool:
@@ -85,37 +72,36 @@ def _idiom(key: Key, note: Passage, term: Term) -> bool:
     if counted and content(counted[1]) & content(" ".join(after.split()[:2])):
         return False
     result = asserted(note, term) and not re.search(r"\bthere (?:is|are|was|were)\b", before)
-    if re.match(THE_WORK, after) and (spelled or size <= 4) and ((spelled and size <= 1) or not result):
+    if re.match(THE_WORK, after) and ((spelled and size <= 1) or not result):
         return True
     if not spelled or note.tokens[term.first].text == "-":
         return False
-    if re.search(IDIOM_BEFORE, before) and (size <= 2 or after[:1].isalpha()):
+    if re.search(IDIOM_BEFORE, before):
         return True
     if size not in (0, 1, 2, 3):
         return False
     if re.match(IDIOM_AFTER, after) or (size == 0 and re.search(ZERO_IN_A_METHOD, before)):
-        return not announced(note, term)
-    return not result and bool(re.match(r"(?!(?:is|are|(?:\w+ )?(?:remains?|left))\b)\w", after))
+        return True
+    return not result and bool(re.match(COUNTS_A_NOUN, after))
 
 
 def incidental(key: Key, note: Passage, term: Term) -> bool:
     before = note.before(term.first)
     if term.role is Role.EXPONENT or before.endswith("^"):
         # Where an exponent is what the problem asks for, "8 = 2^3" states it.
-        sought = re.search(r"\^[({]?[a-z]|log|exponent|power", key.statement)
+        sought = re.search(EXPONENT_SOUGHT, key.statement)
         return not (sought and re.search(r"\d \^$", before))
     numerals = [at for at in range(term.first, term.last + 1) if note.tokens[at].kind is Kind.NUMBER]
     one_word = note.source(term).lower() in ("half", "a half", "a third")
     if (len(note.operands(term)) != 1 and not one_word) or not numerals or abs(term.values[0]) > SMALL:
         return False
     if term.role is Role.PIECE:
-        return _piece(note, term)
+        return not re.match(UNIT_AFTER, note.after(term.last))
     if _list_label(note, numerals[0]):
         return True
     if term.role is Role.OPERAND:
-        return _label(key, note, numerals[0])
+        return _label(note, numerals[0])
     if note.source(term).lower() == "one" and re.match(ONE_AS_A_WORD, note.after(term.last)):
         return True
-    if re.search(ANNOUNCED, before):
-        return False
-    return _label(key, note, numerals[0]) or (not announced(note, term) and _idiom(key, note, term))
+    label = _label(note, numerals[0]) and not re.search(ANNOUNCED, before)
+    return label or (not announced(note, term) and _idiom(key, note, term))

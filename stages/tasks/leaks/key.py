@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from string import ascii_uppercase
 
+from rshd.stages.tasks.answers.options import split_label, split_options
 from rshd.stages.tasks.leaks.passage import Passage, content, read
 
 MAX_CHARACTERS = 10_000
 """The most that is read of any one text."""
-OPTION = r"(?m)(?:^[ \t]{0,8}\(?([A-Z])[.):]|\(([A-Z])\)\}?\$?|(?<=\s)([A-Z])[.)])\s"
 ASKING = r"(?i)\b(?:how|what|which|who|find|compute|calculate|determine|evaluate|solve|simplify)\b[^.?!\n]*"
 
 
@@ -29,35 +30,16 @@ class Key:
         return content(self.question)
 
 
-def _listed(prompt: str) -> tuple[str, tuple[str, ...]]:
-    """The statement and the options of the last run of labels A, B, ... in the prompt."""
-    runs: list[list[re.Match[str]]] = []
-    for label in re.finditer(OPTION, prompt):
-        place = ord(label[1] or label[2] or label[3]) - ord("A")
-        if place == 0:
-            runs.append([label])
-        elif runs and place == len(runs[-1]):
-            runs[-1].append(label)
-    run = next((run for run in reversed(runs) if len(run) > 1), None)
-    if run is None:
-        return prompt, ()
-    ends = [label.start() for label in run[1:]] + [len(prompt)]
-    texts = (prompt[label.end() : end].strip() for label, end in zip(run, ends, strict=True))
-    return prompt[: run[0].start()], tuple(text.partition("\n")[0] for text in texts)
-
-
 @lru_cache(maxsize=1024)
 def key_for(prompt: str, answer: str, options: tuple[str, ...]) -> Key:
-    statement, listed = _listed(prompt)
-    options, letter = options or listed, ""
-    answer = answer.strip()[:MAX_CHARACTERS]
-    named = re.fullmatch(r"(?:\\text(?:bf)?\{)?\(?([A-Za-z])[.)]?\}?", answer)
-    if named and (named[1].isupper() or options):
-        letter = named[1].upper()
-        place = ord(letter) - ord("A")
-        answer = options[place] if place < len(options) else ""
-    elif answer in options[:26]:
-        letter = chr(ord("A") + options.index(answer))
+    statement, listed = split_options(prompt)
+    options, answer = options or listed, answer.strip()[:MAX_CHARACTERS]
+    by_letter = dict(zip(ascii_uppercase, options, strict=False))
+    letter, rest = split_label(answer)
+    if letter and (letter in by_letter if rest else options or letter in answer):
+        answer = rest or by_letter.get(letter, "")
+    else:
+        letter = next((letter for letter, option in by_letter.items() if option == answer), "")
     # Reading less of a huge prompt finds fewer givens, which can only reject more.
     statement = (statement if letter else prompt)[-MAX_CHARACTERS:]
     clauses = re.findall(ASKING, statement) or [statement]

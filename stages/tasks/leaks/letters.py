@@ -7,7 +7,6 @@ from rshd.schemas.records import Leak
 from rshd.stages.tasks.answers.expressions import Term
 from rshd.stages.tasks.answers.tokens import Kind
 from rshd.stages.tasks.leaks.cues import ANNOUNCED, CONCLUDED, HEDGES
-from rshd.stages.tasks.leaks.incidental import LIST_REACH
 from rshd.stages.tasks.leaks.key import Key
 from rshd.stages.tasks.leaks.passage import Passage
 
@@ -29,48 +28,30 @@ NOT_A_NOUN = (
 )
 """After anything else the letter is part of a name: "vitamin C", "point B", "the area A"."""
 DEFINED = r"(?:stands|denotes|means|represents|for|in terms|as (?:the|an?) )"
+OPERATOR_BEFORE, OPERATOR_AFTER = r"(?:[\d+*/^]|\d -|degrees|from [a-z] to)$", r"[=+*/^<>≤≥]"
+PART = r"\b(?:part|step|case|equation)$"
+NAMES_A_PLACE = rf"(?:listed |of the (?:\d+ )?)?{OPTION}|1 (?:is|listed)|in the list"
 FROM_THE_END = {"last": 0, "final": 0, "bottom": 0, "penultimate": 1}
 
 
-def _bracketed(note: Passage, at: int) -> bool:
-    return any(token.text in (")", "]") for token in note.tokens[at + 1 : at + 2])
-
-
-def _bracketed_option(note: Passage, at: int) -> bool:
-    """Both "(B)" and "B)" name an option; "P(B)", "part (b)" and the list "(a) ... (b) ..." do not."""
-    letter, opening = note.tokens[at].text, note.tokens[max(0, at - 1)]
-    opened = opening.kind is Kind.OPEN
-    if opened and note.text[: opening.start][-1:].isalnum():
-        return False
-    if letter.isupper():
-        return True
-    siblings = {chr(ord(letter[0]) - 1), chr(ord(letter[0]) + 1), "ii"}
-    nearby = range(max(0, at - LIST_REACH), min(at + LIST_REACH, len(note.tokens)))
-    listed = any(note.tokens[other].text in siblings and _bracketed(note, other) for other in nearby)
-    return opened and not listed and not re.search(r"\b(?:part|step|case|equation)$", note.before(at))
-
-
 def _names_option(key: Key, note: Passage, at: int) -> bool:
-    letter, before, after = note.tokens[at].text, note.before(at), note.after(at)
-    closed = _bracketed(note, at)
+    token, before, after = note.tokens[at], note.before(at), note.after(at)
+    letter, closed = token.text, note.text.startswith((")", "]"), token.end)
     if letter in "aAiI" and not closed and re.match(rf"(?!{NEVER_AFTER_AN_ARTICLE})\w", after):
         # An article or a pronoun, unless it is a capital A in mid-sentence.
-        midway = letter == "A" and before[-1:].isalpha()
-        return bool(
-            re.search(PICKED if midway else rf"\b{OPTION}$", before) or (midway and re.search(NOT_A_NOUN, before))
-        )
-    if re.match(r"[=+*/^<>]", after) or re.search(r"(?:[\d+*/^]|\d -|degrees|from [a-z] to)$", before):
+        return letter == "A" and before[-1:].isalpha() and bool(re.search(f"{PICKED}|{NOT_A_NOUN}", before))
+    if re.match(OPERATOR_AFTER, after) or re.search(OPERATOR_BEFORE, before):
         return False
     if re.search(PICKED, before) or re.match(APPROVED, after):
         return True
     if closed:
-        return _bracketed_option(note, at)
+        # Both "(B)" and "B)" name an option; "P(B)" and "part (b)" do not.
+        return not re.search(r"\w[(\[]$", note.text[: token.start][-2:]) and not re.search(PART, before)
     # The problem may use the letter itself, as a variable or as a unit.
     in_use = re.search(rf"(?<![\w°]){key.letter}(?!\w| [a-z]{{2}})", key.statement)
     symbol = in_use or re.search(rf"\d ?{key.letter}\b", key.answer.text) or re.match(DEFINED, after)
-    in_a_formula = re.search(rf"\b{key.letter} ?=|=[^.,;]{{0,20}}{key.letter}", note.text)
-    hyphenated = re.search(r"\w-$", note.text[max(0, note.tokens[at].start - 2) : note.tokens[at].start])
-    return letter.isupper() and not (symbol or in_a_formula or hyphenated) and bool(re.search(NOT_A_NOUN, before))
+    hyphenated = re.search(r"\w-$", note.text[: token.start][-2:])
+    return letter.isupper() and not (symbol or hyphenated) and bool(re.search(NOT_A_NOUN, before))
 
 
 def _names_place(key: Key, note: Passage, at: int) -> bool:
@@ -80,10 +61,9 @@ def _names_place(key: Key, note: Passage, at: int) -> bool:
     ordinal = token.kind is Kind.ORDINAL and token.text[:-2] == str(place)
     if not ordinal and FROM_THE_END.get(token.text.lower()) != len(key.options) - place:
         return False
-    before, after = note.before(at), note.after(at)
-    noun = rf"(?:listed |of the (?:\d+ )?)?{OPTION}|1 (?:is|listed)|in the list" + "|answer" * (ordinal and place > 1)
-    picked = re.search(PICKED, before.removesuffix(" the")) and re.match(r"1\b|$", after)
-    return not before.endswith("your") and bool(picked or re.match(noun, after))
+    picked = re.search(PICKED, note.before(at).removesuffix(" the")) and re.match(r"1\b|$", note.after(at))
+    # "The first answer" and "the final answer" are the student's own.
+    return bool(picked or re.match(NAMES_A_PLACE + "|answer" * (ordinal and place > 1), note.after(at)))
 
 
 def letter_leak(key: Key, note: Passage) -> Leak | None:

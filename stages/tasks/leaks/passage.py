@@ -42,6 +42,9 @@ class Passage:
     def operands(self, term: Term) -> list[Token]:
         return [token for token in self.tokens[term.first : term.last + 1] if token.kind in OPERANDS]
 
+    def words(self) -> str:
+        return " ".join(token.text.lower() for token in self.tokens if token.kind is Kind.WORD)
+
     def source(self, term: Term) -> str:
         return self.text[self.tokens[term.first].start : self.tokens[term.last].end]
 
@@ -67,8 +70,8 @@ def _sentence(tokens: Iterable[Token]) -> list[str]:
 @lru_cache(maxsize=1 << 14)
 def stem(word: str) -> str:
     root: str = snowballstemmer.stemmer("english").stemWord(word.lower()[:40])
-    if root in MEASURES or word.lower() in MEASURES:
-        return stem(MEASURES.get(root) or MEASURES[word.lower()])
+    if word.lower() in MEASURES:
+        return stem(MEASURES[word.lower()])
     # Snowball leaves Latin and Greek endings: mitochondrion and mitochondria, nucleus and nuclei.
     return re.sub(r"(?<=\w{4})(?:on|um|us|al|[aie])$", "", root)
 

@@ -12,6 +12,8 @@ from rshd.stages.tasks.leaks.passage import Passage, content, stem
 EVERYDAY = r"yes|no|true|false|none|even|odd|right|left|both|neither|all|same"
 """Answers that are also everyday words: "no need to", "even if"."""
 UNDECIDED = r"\b(?:whether|if|either|or|between|versus|vs)\b"
+ARTICLE = r"\b(?:a|an|the)$"
+VERDICT = r"(?:is|was|has|wins|won|comes)\b"
 
 
 def _spelling(passage: Passage) -> list[tuple[int, str]]:
@@ -23,48 +25,32 @@ def _spelling(passage: Passage) -> list[tuple[int, str]]:
     ]
 
 
-def _predicated(note: Passage, term: Term) -> bool:
+def _predicated(key: Key, note: Passage, term: Term) -> bool:
     """As in "it is Evelyn", "Evelyn is the fastest", "it is an ellipse"; not "whether it is even or odd"."""
     before, after = note.before(term.first), note.after(term.last)
-    if re.search(UNDECIDED, before) or re.match(r"(?:, \w+ )?(?:, )?or\b", after):
+    if re.search(UNDECIDED, f"{before} {after}"):
         return announced(note, term)
-    article = re.search(r"\b(?:a|an|the)$", before)
-    widened = Term(term.first - bool(article), term.last, ())
-    return asserted(note, widened) or (not (before and after) and not re.match(r"\w", after))
+    widened = Term(term.first - bool(re.search(ARTICLE, before)), term.last, ())
+    about_the_question = (content(f"{before} {after}") - content(key.answer.text)) & key.asked
+    return bool(asserted(note, widened) or re.match(VERDICT, after) or about_the_question or not (before or after))
 
 
 def phrase_leak(key: Key, note: Passage) -> Leak | None:
-    """All of the answer's tokens, in order."""
-    wanted = [text for _, text in _spelling(key.answer)]
-    if not wanted:
-        return None
-    spelling = _spelling(note)
-    texts = [text for _, text in spelling]
-    words = " ".join(token.text.lower() for token in key.answer.tokens if token.kind is Kind.WORD)
-    for start, text in enumerate(texts):
-        if text != wanted[0] or texts[start : start + len(wanted)] != wanted:
-            continue
-        term = Term(spelling[start][0], spelling[start + len(wanted) - 1][0], ())
-        if re.fullmatch(EVERYDAY, words) and len(wanted) == 1:
-            noun_follows = words in ("no", "all", "both", "right") and re.match(
-                r"(?!(?:at|as|because|since)\b)\w", note.after(term.last)
-            )
-            leaks = _predicated(note, term) and not noun_follows
-        elif content(words) and content(words) <= content(key.statement):
-            nearby = content(note.before(term.first) + " " + note.after(term.last)) - content(words)
-            undecided = re.search(UNDECIDED, note.before(term.first) + " " + note.after(term.last))
-            verdict = re.match(r"(?:is|was|has|wins|won|comes)\b", note.after(term.last))
-            leaks = _predicated(note, term) or bool(not undecided and (verdict or nearby & key.asked))
-        else:
-            leaks = True
-        if leaks:
-            return note.leak(term, "states the answer's text")
+    """All of the answer's tokens, in order. An everyday word, or the problem's own, must be asserted."""
+    wanted, spelling = [text for _, text in _spelling(key.answer)], _spelling(note)
+    texts, words = [text for _, text in spelling], key.answer.words()
+    for start in range(len(texts) if wanted else 0):
+        if texts[start] == wanted[0] and texts[start : start + len(wanted)] == wanted:
+            term = Term(spelling[start][0], spelling[start + len(wanted) - 1][0], ())
+            common = re.fullmatch(EVERYDAY, words) or (content(words) and content(words) <= content(key.statement))
+            if not common or _predicated(key, note, term):
+                return note.leak(term, "states the answer's text")
     return None
 
 
 def keyword_leak(key: Key, note: Passage) -> Leak | None:
     """Most of the words that set the answer apart from the problem and from the other options."""
-    words = content(" ".join(token.text for token in key.answer.tokens if token.kind is Kind.WORD))
+    words = content(key.answer.words())
     others = " ".join(option for option in key.options if option != key.answer.text)
     telling = words - content(others) - content(key.statement) - content(EVERYDAY)
     hits = [at for at, token in enumerate(note.tokens) if token.kind is Kind.WORD and stem(token.text) in words]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from rshd.stages.tasks.answers.expressions import Role, Term
 from rshd.stages.tasks.answers.tokens import Kind
+from rshd.stages.tasks.answers.units import unit
 from rshd.stages.tasks.leaks.cues import CONCLUDED, announced, asserted, concluded
 from rshd.stages.tasks.leaks.key import Key, givens
 from rshd.stages.tasks.leaks.passage import Passage, content
@@ -28,7 +29,6 @@ INSTRUCTION = (
     r"split|square|put|keep|note|remember|recall|look|reread|sort|order|turn|change|isolate|undo|count)\b"
 )
 THEREFORE = r"\b(?:so|thus|hence|therefore)\b(?: ,)?(?: (?!since|because|if|when)[\w']+)*$"
-UNITS = "cm mm km kg ml metres meters litres liters dollars cents degrees units hours minutes feet inches"
 
 
 def _clause(passage: Passage, term: Term, reach: int) -> str:
@@ -63,7 +63,8 @@ def _in_the_givens_role(key: Key, note: Passage, term: Term, sources: Sequence[T
     """Weigh the words around it: those that the problem puts by the given against those of the question."""
     statement, before, clause = givens(key.statement), note.before(term.first), _clause(note, term, 6)
     around = " ".join(_clause(statement, source, 4) for source in sources)
-    own, near, units = content(around), content(_clause(note, term, 4)), content(UNITS)
+    own, near = content(around), content(_clause(note, term, 4))
+    units = content(" ".join(word for word in f"{clause} {around}".split() if unit(word)))
     said = asserted(note, term) or bool(content(before.rpartition(" ")[2]) & key.asked)
     if said and "how many" not in key.question:
         # In "find the mean of 9 and 15" the word "mean" is near the given, and still names the result.
@@ -77,9 +78,7 @@ def _in_the_givens_role(key: Key, note: Passage, term: Term, sources: Sequence[T
     if (
         near & (key.asked - units - shared)
         or (counted and _noun(note, term) & (key.asked - units - counted))
-        or before.endswith("=")
-        or (ending and ("you" in clause.split() or not content(ending[0]) & own))
-        or re.match(r"(?:\w+ ){0,2}left\b(?! out)", note.after(term.last))
+        or (ending and not content(ending[0]) & own)
         or re.search(THEREFORE, before)
         or _cued(AS_RESULT, clause, unless_in=around)
     ):
@@ -87,7 +86,7 @@ def _in_the_givens_role(key: Key, note: Passage, term: Term, sources: Sequence[T
     same_words = near & (own - (key.asked & units))
     instructed = not said and re.match(INSTRUCTION, before)
     percentage = note.tokens[term.last].text == "%"
-    return bool(same_words or instructed or percentage or _cued(AS_GIVEN, clause, unless_in=key.question))
+    return bool(same_words or instructed or percentage)
 
 
 def restated(key: Key, note: Passage, term: Term, sources: Sequence[Term]) -> bool:

@@ -4,11 +4,12 @@ import operator
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import pairwise
 
-from rshd.stages.tasks.answers.arithmetic import Number, apply, number
+from rshd.stages.tasks.answers.arithmetic import Number, apply
 from rshd.stages.tasks.answers.expressions import Term
-from rshd.stages.tasks.answers.tokens import Kind
+from rshd.stages.tasks.answers.tokens import Kind, with_decimal_points
 from rshd.stages.tasks.leaks.incidental import SMALL
 from rshd.stages.tasks.leaks.passage import Passage
 
@@ -53,19 +54,14 @@ TWO_NUMBERS = (
         link="by|and|among|between|into|to|over",
         alone=r"/|divided?|over|out of|in$|^of(?: the)?$|split|shared",
     ),
-    Wording(lambda a, b: b / a, r"divid\w+", "into", "(?:goes|fits) into"),
-    Wording(lambda a, b: (a + b) / 2, r"averag\w+|mean|midpoint|halfway", "and", NEVER),
     Wording(lambda a, b: a + b / 100, NEVER, NEVER, "^dollars?(?: and)?$"),
 )
-# The change, then the words that call for it before the number and after it.
-ONE_NUMBER: tuple[tuple[Callable[[Number], Number], str, str], ...] = (
-    (lambda a: a * 2, r"doubl\w+|twice", r"doubled|(?:and |then |, )+double"),
-    (lambda a: a * 3, r"tripl\w+|thrice", r"tripled"),
-    (lambda a: a / 2, r"halv\w+", r"halved|(?:and |then |, )+halve"),
-    (lambda a: a * a, r"(?<!a )square|squaring", r"(?:and |then |, )+square it"),
-    (lambda a: a * a * a, r"cube of|cubing", r"(?:and |then |, )+cube it"),
-    (lambda a: 1 / a, r"reciprocal|invert\w*", r"inverted"),
-    (operator.neg, r"negate|opposite|negative", r"(?:degrees? )?(?:\w+ )?below (?:0|freezing)"),
+# The change, and the words before a number that call for it.
+ONE_NUMBER: tuple[tuple[Callable[[Number], Number], str], ...] = (
+    (lambda a: a * 2, r"doubl\w+|twice"),
+    (lambda a: a * 3, r"tripl\w+|thrice"),
+    (lambda a: a / 2, r"halv\w+"),
+    (lambda a: a * a, r"(?<!a )square|squaring"),
 )
 VERBS = (
     (operator.add, r"add(?:ing)?|sum|combine|plus|on top"),
@@ -90,12 +86,10 @@ def worded_steps(passage: Passage) -> Iterator[Term]:
 
 
 def _of_one(passage: Passage, term: Term) -> Iterator[Term]:
-    before, after = passage.before(term.first), passage.after(term.last)
-    for change, lead, tail in ONE_NUMBER:
+    before = passage.before(term.first)
+    for change, lead in ONE_NUMBER:
         if re.search(rf"(?<!back to )\b(?:{lead})(?: of| the| your| that)*$", before):
             yield Term(term.first - 1, term.last, apply(change, term.values))
-        elif re.match(rf"(?:{tail})\b", after):
-            yield Term(term.first, term.last + 1, apply(change, term.values))
 
 
 def _of_two(passage: Passage, left: Term, right: Term) -> Iterator[Term]:
@@ -112,10 +106,9 @@ def _of_two(passage: Passage, left: Term, right: Term) -> Iterator[Term]:
         # In "120 km + 135 km" the unit ends the expression, and the sign is read with the second number.
         yield Term(left.first, right.last, apply(operator.add, left.values, right.values[:1]))
     if gap == ",":
-        both = Term(left.first, right.last, ())
-        if re.fullmatch(r"-?[0-9]{1,9},[0-9]{1,9}", passage.source(both)):
-            # A decimal comma, which the tokeniser cannot tell from the comma of "(2,5)".
-            yield Term(left.first, right.last, (number(passage.source(both).replace(",", ".")),))
+        decimal = with_decimal_points(passage.source(Term(left.first, right.last, ())))
+        if re.fullmatch(r"-?\d+\.\d+", decimal):
+            yield Term(left.first, right.last, (Fraction(decimal),))
 
 
 def _loosely(passage: Passage, left: Term, right: Term) -> Iterator[Term]:
@@ -127,7 +120,7 @@ def _loosely(passage: Passage, left: Term, right: Term) -> Iterator[Term]:
     for operation, verbs in VERBS:
         if re.search(rf"\b(?:{verbs})\b", sentence):
             values = apply(operation, left.values, right.values) + apply(operation, right.values, left.values)
-            yield Term(left.first, right.last, tuple(value for value in values if value.real > SMALL))
+            yield from (Term(left.first, right.last, (value,)) for value in values if value.real > SMALL)
 
 
 def _of_many(passage: Passage, terms: Sequence[Term]) -> Iterator[Term]:

@@ -3,13 +3,15 @@
 import operator
 import re
 from collections.abc import Iterator
+from fractions import Fraction
 from itertools import islice, pairwise
 
 from rshd.schemas.records import Leak
-from rshd.stages.tasks.answers.arithmetic import Number, Values, apply, context, equal, number, overlap, symbol
+from rshd.stages.tasks.answers.arithmetic import Values, apply, context, equal, inexact, overlap
 from rshd.stages.tasks.answers.expressions import Term
-from rshd.stages.tasks.answers.tokens import Kind
-from rshd.stages.tasks.leaks.cues import announced, asserted
+from rshd.stages.tasks.answers.tokens import Kind, last_place
+from rshd.stages.tasks.answers.units import DIMENSIONS, unit
+from rshd.stages.tasks.leaks.cues import announced
 from rshd.stages.tasks.leaks.incidental import incidental
 from rshd.stages.tasks.leaks.key import Key, givens
 from rshd.stages.tasks.leaks.passage import Passage, content
@@ -19,61 +21,40 @@ from rshd.stages.tasks.leaks.steps import worded_steps
 MAX_SOURCES = 8
 """Places in the problem that a restated given is compared with."""
 CONVERTED = "states the answer in another unit"
-UNITS = (
-    {"cents?": 1, "dollars?": 100},
-    {"pence": 1, "pounds?": 100},
-    {"seconds?|secs?": 1, "minutes?|mins?": 60, "hours?|hrs?": 3600},
-    {"mm|millimet..s?": 1, "cm|centimet..s?": 10, "m|met..s?": 1000, "km|kilomet..s?": 10**6},
-    {"g|grams?": 1, "kg|kilograms?": 1000},
-    {"ml|millilit..s?": 1, "l|lit..s?": 1000},
-    {"inch(?:es)?": 1, "feet|foot|ft": 12, "yards?": 36},
-)
+SOUGHT = r"(?:which|what) (?!is)(\w+)"
+ASKED_UNIT = r"\b(?!in\b)(?<!')[a-z]+"
 
 
 def _converted(key: Key, note: Passage, term: Term) -> Values:
     """Its values in the unit that the problem asks for, where it is given in another."""
     dollars = note.text[: note.tokens[term.first].start].endswith("$")
-    unit = "dollars" if dollars else note.after(term.last).partition(" ")[0]
-    wanted = f"{key.question} {key.answer.text.lower()}" + " dollars" * ("$" in key.statement)
-    return tuple(
-        value * size / other
-        for sizes in UNITS
-        for name, size in sizes.items()
-        if unit and re.fullmatch(name, unit)
-        for other_name, other in sizes.items()
-        if other != size and re.search(rf"\b(?:{other_name})\b", wanted)
-        for value in term.values
-    )
+    given = unit("dollar" if dollars else note.after(term.last).partition(" ")[0]) or ""
+    sizes = next((sizes for sizes in DIMENSIONS if given in sizes), {})
+    words = re.findall(ASKED_UNIT, f"{key.question} {key.answer.text}") + ["dollar"] * ("$" in key.statement)
+    wanted = {unit(word) for word in words} if sizes else set()
+    factors = tuple(Fraction(sizes[given], size) for names, size in sizes.items() if names in wanted)
+    return apply(operator.mul, term.values[:1], factors)
 
 
 def _targets(key: Key, answer: Term) -> Values:
-    values, text = answer.values, key.answer.text
-    if re.search(r"percent|%", key.question) and "%" not in text:
+    values = answer.values
+    if "_" in key.answer.tokens[answer.last].text:
+        # The value of 52_8 is what the problem gives. Its digits are the answer.
+        return values[-1:]
+    if re.search(r"percent|%", key.question):
         values += tuple(value / 100 for value in answer.values)
-    if key.answer.after(answer.last).startswith("degrees"):
-        values += tuple(value * symbol("pi") / 180 for value in answer.values)
-    if re.fullmatch(r"[\d.]+[msgNJWVAL]", text) and answer.parts:
-        values += answer.parts[0].values
     return values
 
 
-def _last_place(passage: Passage, term: Term) -> Number | None:
-    """One unit of the last digit, for a decimal or percentage with at least two significant digits."""
-    text = "".join(token.text for token in passage.tokens[term.first : term.last + 1] if token.text not in "({})")
-    written = re.fullmatch(r"-?([\d,]*)\.?(\d*)(%?)", text)
-    if not written or not (written[2] or written[3]) or len((written[1] + written[2]).lstrip("0")) < 2:
-        return None
-    return number(10) ** -(len(written[2]) + 2 * len(written[3]))
-
-
-def _rounds(passage: Passage, short: Term, exact: Values, spare: int) -> bool:
-    """`short` is one of `exact` rounded, cut or worked with pi as 3.14, and over `spare` digits were lost."""
-    place = _last_place(passage, short)
-    if place is None or not short.values:
+def _rounds(note: Passage, term: Term, targets: Values) -> bool:
+    """It is a target rounded, cut short or worked with pi as 3.14."""
+    place = last_place(note.tokens[term.first : term.last + 1], term.values[0], least=2)
+    if place is None:
         return False
-    near = [value for value in exact if abs(value - short.values[0]) < max(place, abs(value) / 1500)]
-    shifted = [value / place * 10**spare for value in near]
-    return any(not equal(value, context().nint(value)) for value in shifted)
+    near = [
+        value for value in map(inexact, targets) if abs(value - inexact(term.values[0])) < max(place, abs(value) / 1500)
+    ]
+    return any(not equal(value / place, context().nint(value / place)) for value in near)
 
 
 def _form(passage: Passage, term: Term) -> list[str]:
@@ -90,12 +71,10 @@ def _candidates(passage: Passage) -> Iterator[Term]:
     yield from worded_steps(passage)
 
 
-def _reason(key: Key, note: Passage, term: Term, answer: Term, targets: Values) -> str:
+def _reason(key: Key, note: Passage, term: Term, targets: Values) -> str:
     if overlap(term.values, targets):
         return "states the answer" if len(note.operands(term)) == 1 else "an expression equals the answer"
-    if term.symbolic or answer.symbolic:
-        return ""
-    if _rounds(note, term, targets, spare=0) or _rounds(key.answer, answer, term.values, spare=2):
+    if _rounds(note, term, targets):
         return "states the answer, rounded"
     return CONVERTED if overlap(_converted(key, note, term), targets) else ""
 
@@ -104,12 +83,12 @@ def value_leak(key: Key, note: Passage, answer: Term) -> Leak | None:
     targets = _targets(key, answer)
     sources: list[tuple[list[str], Term]] | None = None
     for term in _candidates(note):
-        reason = _reason(key, note, term, answer, targets)
+        reason = _reason(key, note, term, targets)
         if not reason or incidental(key, note, term):
             continue
         if sources is None:
             statement = givens(key.statement)
-            same = (given for given in _candidates(statement) if _reason(key, statement, given, answer, targets))
+            same = (given for given in _candidates(statement) if _reason(key, statement, given, targets))
             sources = [(_form(statement, given), given) for given in islice(same, MAX_SOURCES)]
         form = _form(note, term)
         alike = [given for other, given in sources if other == form]
@@ -123,13 +102,10 @@ def _ordinal_leak(key: Key, note: Passage, targets: Values) -> Leak | None:
     """The words "the twelfth day" answer "on which day?"; "your third line" answers nothing."""
     for at, token in enumerate(note.tokens):
         if token.kind is Kind.ORDINAL and overlap(token.values, targets):
-            term, noun = Term(at, at, token.values), note.after(at).partition(" ")[0]
-            sought = re.match(r"(?:which|what) (?!is)(\w+)", key.question)
-            named = sought and content(noun) & content(sought[1])
-            if named or token.values[0] > 10 or (not noun and asserted(note, term)):
-                given = any(other.text == token.text for other in givens(key.statement).tokens)
-                if not given or announced(note, term):
-                    return note.leak(term, "states the answer as an ordinal")
+            sought = re.match(SOUGHT, key.question)
+            named = sought and content(note.after(at).partition(" ")[0]) & content(sought[1])
+            if named or announced(note, Term(at, at, ())):
+                return note.leak(Term(at, at, ()), "states the answer as an ordinal")
     return None
 
 
