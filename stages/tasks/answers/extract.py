@@ -18,7 +18,7 @@ _NUMERIC = r"[\dπ√¼-¾⅐-⅞]|\\pi\b"
 _ENGLISH_WORD = r"(?<![\\a-zA-Z\d])(?!(?:sqrt|sin|cos|tan|log|exp)\b)(?:[a-zA-Z]{3,}|is|or|so|to|of|it|in|at)\b"
 _OTHER_SCRIPT = r"(?=[^\W\d])[À-ɏ\u0400-\u1fff\u2e80-\ud7ff]|[Ά-ώ]{3}"
 _PROSE = re.compile(f"{_ENGLISH_WORD}|{_OTHER_SCRIPT}")
-_BETWEEN_DIGITS, _PARTS = re.compile(r"(?<=\d)\D+(?=\d)"), re.compile(f"=|{_ENGLISH_WORD}")
+_BETWEEN_DIGITS, _PARTS = re.compile(r"(?<=\d)\D+(?<![a-zA-Z])(?=\d)"), re.compile(f"=|{_ENGLISH_WORD}")
 _ENVIRONMENT = re.compile(r"\\(?:begin|end)\{[^{}]*\}")
 _DENIAL = re.compile(r"(?:\bnot|n['’]t|\bnever|\b(?:more|less|greater|fewer) than)[\s*]*(?:be )?(?:\\?[$(])?$")
 _CALCULATION = re.compile(r"<<[^<>]*>>")

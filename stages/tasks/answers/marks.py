@@ -157,9 +157,13 @@ def unwrapped(text: str) -> str:
     return text.removesuffix("**").removesuffix(".").strip() if text.count("**") == 1 else text
 
 
+def without_fonts(text: str) -> str:
+    return IN_A_FONT.sub(r"\1", IN_A_FONT.sub(r"\1", text))
+
+
 def tidied(text: str) -> str:
     """With single spaces, no fonts, no wrapping and no closing full stop."""
-    words = unwrapped(IN_A_FONT.sub(r"\1", IN_A_FONT.sub(r"\1", unwrapped(text)))).replace("\\ ", " ") or text
+    words = unwrapped(without_fonts(unwrapped(text))).replace("\\ ", " ") or text
     return " ".join(unicodedata.normalize("NFC", words).split())
 
 

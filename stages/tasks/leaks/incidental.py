@@ -31,7 +31,6 @@ IDIOM_AFTER = r"in on|out\b|of\b|at a|by\b|another|after|more\b|-|or\b|the\b|you
 ONE_AS_A_WORD = r"of (?:the|your|these|those)\b|too (?:many|few|high|low|large|small)|that\b|you\b"
 CURRENCY = r"\b(?:usd|eur|gbp|rs)$"
 UNIT_AFTER = r"[msghljwv]\b(?! [-+*])"
-"""The 2 of "2m/s" is no piece of a formula, though that of "2a" is."""
 COUNTS_A_NOUN = r"(?!(?:is|are|(?:\w+ )?(?:remains?|left))\b)\w"
 EXPONENT_SOUGHT = r"\^[({]?[a-z]|log|exponent|power"
 ZERO_IN_A_METHOD = r"\b(?:set\w*|divi\w+|when|where|whether|if)\b"
@@ -96,7 +95,9 @@ def incidental(key: Key, note: Passage, term: Term) -> bool:
     if (len(note.operands(term)) != 1 and not one_word) or not numerals or abs(term.values[0]) > SMALL:
         return False
     if term.role is Role.PIECE:
-        return not re.match(UNIT_AFTER, note.after(term.last))
+        # The 2 of "2a" or "1/2", but not of "2m/s" or "x = 2 y = 3".
+        loose = any(token.kind is Kind.VARIABLE and token.spaced for token in note.tokens[term.last + 1 :][:1])
+        return not loose and not re.match(UNIT_AFTER, note.after(term.last))
     if _list_label(note, numerals[0]):
         return True
     if term.role is Role.OPERAND:
