@@ -309,7 +309,8 @@ def test_what_follows_a_number_may_change_it(mark, prompt, gold, response, expec
 @pytest.mark.parametrize(
     "frame",
     ["一共有{}本书。", "答えは{}個です。", "정답은 {}개입니다.", "Всего {} книг.", "الجواب هو {} كتابا",
-     "Είναι {} βιβλία.", "उत्तर {} है।", "Còn {} quả.", "先算3+4=7，所以是{}。", "Answer: {}个", r"\boxed{{{}\text{{个}}}}"],
+     "Είναι {} βιβλία.", "उत्तर {} है।", "Còn {} quả.", "先算3+4=7，所以是{}。", "Answer: {}个",
+     r"\boxed{{{}\text{{个}}}}"],
 )  # fmt: skip
 def test_a_number_is_read_in_text_of_any_script(mark, frame):
     right, wrong = ["36", "３６", "٣٦", "३६"], ["360", "3.6", "-36", "36万"]
