@@ -16,6 +16,7 @@ from pathlib import Path
 import torch
 from measures import seconds
 from transformers import AutoConfig, AutoModelForCausalLM
+from transformers.utils import logging
 
 from rshd.read.text import table
 from rshd.schemas.config import Config
@@ -25,7 +26,12 @@ from rshd.stages.policy.model.pretrained import trainable_model
 
 PROMPT, RESPONSE, GROUP, VOCABULARY = 97, 112, 8, 4096
 SLIDING = {"layer_types": ["sliding_attention", "full_attention"]}
-LONGROPE = {"rope_type": "longrope", "partial_rotary_factor": 0.75, "short_factor": [1.0] * 48, "long_factor": [2.0] * 48}
+LONGROPE = {
+    "rope_type": "longrope",
+    "partial_rotary_factor": 0.75,
+    "short_factor": [1.0] * 48,
+    "long_factor": [2.0] * 48,
+}
 DELTA = {"layer_types": ["linear_attention"] * 3 + ["full_attention"], "head_dim": 256, "linear_num_value_heads": 16}
 
 
@@ -89,6 +95,7 @@ def theirs(config: Config, folder: Path, pairs: list[Pair], decode: bool) -> flo
 
 
 def measure(name: str, folder: Path, options: argparse.Namespace) -> list[str]:
+    logging.disable_progress_bar()
     torch.manual_seed(0)
     shape = AutoConfig.for_model(**MODELS[name], pad_token_id=0, bos_token_id=1, eos_token_id=2)
     AutoModelForCausalLM.from_config(shape, dtype=torch.bfloat16).save_pretrained(folder)

@@ -19,9 +19,8 @@ from rshd.stages.policy.decode.stepper import Stepper
 from rshd.stages.policy.interface import ALL, Completion, Evidence, Pair, Request, Share
 from rshd.stages.policy.model.attention import PackedAttention
 from rshd.stages.policy.model.head import CHUNK
-from rshd.stages.policy.model.network import Context, Mode, Network
+from rshd.stages.policy.model.network import Mode, Network
 from rshd.stages.policy.model.packing import Integers, PromptGroup, batches, pack, runs
-from rshd.stages.policy.model.recurrence import PackedRecurrence
 
 # The tokens that share a product in a weight's gradient. This is part of the arithmetic, so no budget changes it.
 PACK = 1024
@@ -112,8 +111,7 @@ class Engine:
     def _pass(self, batch: Sequence[PromptGroup], pairs: Sequence[Pair]) -> _Pass:
         members, packed = [member for group in batch for member in group.members], pack(batch, pairs)
         responses = [pairs[member].response for member in members]
-        attention = PackedAttention(packed.segments, self.network.narrow, self.network.device)
-        attend = Context(attention, PackedRecurrence(packed.segments), self._tensor(packed.prefixes))
+        attend = PackedAttention(packed.segments, self.network.narrow, self.network.device)
         mode = Mode.RECOMPUTE if len(packed.tokens) > self.budget and torch.is_grad_enabled() else Mode.PLAIN
         hidden = self.network.hidden(self._tensor(packed.tokens), self._tensor(packed.positions), attend, mode)
         targets = np.fromiter(chain.from_iterable(responses), np.int64)

@@ -14,7 +14,7 @@ from rshd.stages.policy.arithmetic.attention import AttentionSpec, KeyValues, Pa
 from rshd.stages.policy.arithmetic.softmax import choose, entropies, logprobs
 from rshd.stages.policy.decode.cache import KVCache
 from rshd.stages.policy.model.attention import SpanAttention
-from rshd.stages.policy.model.network import Context, Mode, Network
+from rshd.stages.policy.model.network import Mode, Network
 from rshd.stages.policy.model.packing import Integers, Segments
 from rshd.stages.policy.model.tiling import Spans
 
@@ -44,10 +44,10 @@ class Stepper:
         self, table: Tensor, read: Callable[[Pair, KeyValues, AttentionSpec], Sequence[Tensor]]
     ) -> tuple[Tensor, Tensor]:
         places = table[Field.START] + table[Field.LENGTH]
-        attention = self.cache.attention(places, lambda q, _, stored, spec: read(q, stored, spec)[0])
-        attend = Context(attention, partial(self.cache.states.step, table[: Field.TOKEN]), table[Field.PREFIX_LENGTH])
+        recur, prefixes = partial(self.cache.states.step, table[: Field.TOKEN]), table[Field.PREFIX_LENGTH]
+        attend = self.cache.attention(places, lambda q, _, stored, spec: read(q, stored, spec)[0], recur, prefixes)
         positions, mode = (
-            table[Field.PREFIX_LENGTH] + table[Field.LENGTH],
+            prefixes + table[Field.LENGTH],
             Mode.COMPILED if route.current.compiled else Mode.PLAIN,
         )
         hidden = self.network.hidden(table[Field.TOKEN], positions, attend, mode)

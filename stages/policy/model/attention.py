@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -26,6 +27,7 @@ from rshd.stages.policy.arithmetic.attention import (
 from rshd.stages.policy.arithmetic.elementary import inverse, largest, total
 from rshd.stages.policy.arithmetic.products import bfloat16_inside, by_length
 from rshd.stages.policy.model.packing import Segments
+from rshd.stages.policy.model.recurrence import PackedRecurrence
 from rshd.stages.policy.model.tiling import Spans, Tile, Tiling, spans_of, tiling
 
 
@@ -98,6 +100,13 @@ class PackedAttention(SpanAttention):
 
     def __init__(self, segments: Segments, narrow: bool, device: torch.device) -> None:
         super().__init__(spans_of(segments), narrow, device)
+        self._segments, self.recur = segments, PackedRecurrence(segments)
+
+    @cached_property
+    def prefixes_N(self) -> Tensor:
+        start, length, prefix_start, prefix_length = self._segments
+        is_prefix = np.isin(start, prefix_start[prefix_length > 0])
+        return torch.from_numpy(np.where(is_prefix, length, prefix_length).repeat(length)).to(self._device)
 
     def __call__(self, layer: int, q_NHD: Tensor, k_NKD: Tensor, v_NKD: Tensor, spec: AttentionSpec) -> Tensor:
         out: Tensor = _Attention.apply(self, spec, q_NHD, k_NKD, v_NKD)  # type: ignore[no-untyped-call]

@@ -43,7 +43,6 @@ def _forward(layer: Any, *arguments: Any, **options: Any) -> Any:
 
 
 def run(layer: torch.nn.Module, number: int, *arguments: Any, attend: QuantizedAttention, **options: Any) -> Any:
-    del options["recur"]
     for tensor in (*arguments, options["position_ids"], *(options.get("position_embeddings") or ())):
         if isinstance(tensor, Tensor):
             torch._dynamo.maybe_mark_dynamic(tensor, 1)

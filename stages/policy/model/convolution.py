@@ -13,9 +13,10 @@ from torch import Tensor, nn
 from rshd.stages.policy.arithmetic.elementary import in_order
 from rshd.stages.policy.arithmetic.route import fused
 from rshd.stages.policy.model.linear import linear
+from rshd.stages.policy.model.network import Attend
 from rshd.stages.policy.model.operators import Workspace, add_bias_gradient, column_totals
 from rshd.stages.policy.model.packing import Integers, runs
-from rshd.stages.policy.model.recurrence import Recur, Recurrence, Scan, on
+from rshd.stages.policy.model.recurrence import Recurrence, Scan, on
 
 
 @fused
@@ -84,7 +85,7 @@ class ShortConvolution(nn.Module):
         self.in_proj, self.out_proj = (linear([one], workspace) for one in (original.in_proj, original.out_proj))
         self.convolution = Convolution(original.conv, workspace)
 
-    def forward(self, hidden_states: Tensor, *, recur: Recur, **unused: Any) -> Tensor:
+    def forward(self, hidden_states: Tensor, *, attend: Attend, **unused: Any) -> Tensor:
         before, after, x = self.in_proj(hidden_states.squeeze(0)).chunk(3, 1)
-        out: Tensor = self.out_proj(after * recur(self.convolution, before * x))[None]
+        out: Tensor = self.out_proj(after * attend.recur(self.convolution, before * x))[None]
         return out

@@ -14,8 +14,8 @@ from rshd.stages.policy.arithmetic.elementary import LOG2E, exp2, log, sigmoid
 from rshd.stages.policy.model.convolution import Convolution
 from rshd.stages.policy.model.delta_rule import DeltaRule
 from rshd.stages.policy.model.linear import linear
+from rshd.stages.policy.model.network import Attend
 from rshd.stages.policy.model.operators import Activate, Norm, Operator, Sigmoid, Workspace, add_bias_gradient
-from rshd.stages.policy.model.recurrence import Recur
 
 # transformers adds this to the squared length of a query or key.
 _EPSILON = 1e-6
@@ -58,11 +58,11 @@ class GatedDeltaNet(nn.Module):
         self.norm = Norm((original.norm.weight, None), original.norm.variance_epsilon, False, False, workspace)
         self.gate, self.out_proj = Activate(Activation.SILU, workspace), linear([original.out_proj], workspace)
 
-    def forward(self, hidden_states: Tensor, *, recur: Recur, **unused: Any) -> Tensor:
+    def forward(self, hidden_states: Tensor, *, attend: Attend, **unused: Any) -> Tensor:
         scale = 1 / math.sqrt(self._key_width)
         mixed, z, b, a = self.in_proj(hidden_states.squeeze(0)).split_with_sizes(self.in_proj.widths, 1)
-        qk, v = self.activation(recur(self.convolution, mixed)).split_with_sizes(self._widths, 1)
+        qk, v = self.activation(attend.recur(self.convolution, mixed)).split_with_sizes(self._widths, 1)
         qk = self.unit(qk.unflatten(1, (-1, self._key_width))).flatten(1) * scale
-        y = recur(self.rule, torch.cat([qk, v, self.beta(b), self.log_decay(a)], 1)) * scale
+        y = attend.recur(self.rule, torch.cat([qk, v, self.beta(b), self.log_decay(a)], 1)) * scale
         out: Tensor = self.out_proj(self.norm(y.unflatten(1, (-1, self._value_width))).flatten(1) * self.gate(z))
         return out[None]

@@ -18,6 +18,15 @@ from rshd.stages.policy.model.recurrence import Recur
 
 
 class Attend(Protocol):
+    """How the tokens of one pass reach those before them."""
+
+    @property
+    def recur(self) -> Recur: ...
+
+    @property
+    def prefixes_N(self) -> Tensor:
+        """The length of the prefix of each token's sequence."""
+
     def __call__(self, layer: int, q_NHD: Tensor, k_NKD: Tensor, v_NKD: Tensor, spec: AttentionSpec) -> Tensor: ...
 
 
@@ -27,24 +36,13 @@ class QuantizedAttention:
 
     attend: Callable[[int, Pair, KeyValues, AttentionSpec], Tensor]
     narrow: bool
+    recur: Recur
+    prefixes_N: Tensor
 
     def __call__(self, layer: int, q_NHD: Tensor, k_NKD: Tensor, v_NKD: Tensor, spec: AttentionSpec) -> Tensor:
         return self.attend(
             layer, *quantize_heads(q_NHD.contiguous(), k_NKD.contiguous(), v_NKD.contiguous(), self.narrow), spec
         )
-
-
-@dataclass(frozen=True)
-class Context:
-    """How the tokens of one pass reach those before them."""
-
-    attend: Attend
-    recur: Recur
-    prefixes_N: Tensor
-    """The length of the prefix of each token's sequence."""
-
-    def __call__(self, layer: int, q_NHD: Tensor, k_NKD: Tensor, v_NKD: Tensor, spec: AttentionSpec) -> Tensor:
-        return self.attend(layer, q_NHD, k_NKD, v_NKD, spec)
 
 
 class Mode(Enum):
@@ -89,7 +87,7 @@ class Network(Protocol):
     narrow: bool
     head: Head
 
-    def hidden(self, tokens_N: Tensor, positions_N: Tensor, attend: Context, mode: Mode = Mode.PLAIN) -> Tensor: ...
+    def hidden(self, tokens_N: Tensor, positions_N: Tensor, attend: Attend, mode: Mode = Mode.PLAIN) -> Tensor: ...
 
     def refresh(self) -> None:
         """Bring whatever is derived from `parameters` up to date."""

@@ -37,8 +37,6 @@ class Pack:
     """They cover the tokens in order."""
     outputs: Integers
     """Where the tokens that predict the responses lie."""
-    prefixes: Integers
-    """The length of the prefix of each token's sequence."""
 
     @property
     def positions(self) -> Integers:
@@ -81,7 +79,6 @@ def batches(pairs: Sequence[Pair], limit: int) -> Iterator[list[PromptGroup]]:
 
 def pack(batch: Sequence[PromptGroup], pairs: Sequence[Pair]) -> Pack:
     tokens: list[int] = []
-    prefixes: list[int] = []
     segments = []
     suffixes = []
     for prompt, members in batch:
@@ -93,11 +90,9 @@ def pack(batch: Sequence[PromptGroup], pairs: Sequence[Pair]) -> Pack:
                 suffixes.append((len(tokens), len(response)))
                 segments.append((*suffixes[-1], start, prefix))
                 tokens += (prompt[-1], *response[:-1])
-        prefixes += [prefix] * (len(tokens) - start)
     table = np.array(segments, dtype=np.int64)
     return Pack(
         tokens=np.array(tokens, dtype=np.int64),
         segments=Segments(*table[table[:, 1] > 0].T),
         outputs=runs(*np.array(suffixes, dtype=np.int64).reshape(-1, 2).T),
-        prefixes=np.array(prefixes, dtype=np.int64),
     )

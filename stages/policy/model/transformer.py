@@ -27,7 +27,7 @@ from rshd.stages.policy.model.head import Head
 from rshd.stages.policy.model.inexact import OnlyExact
 from rshd.stages.policy.model.layers import Swapper
 from rshd.stages.policy.model.linear import Layer, Linear
-from rshd.stages.policy.model.network import Attend, Context, Mode, Shape
+from rshd.stages.policy.model.network import Attend, Mode, Shape
 from rshd.stages.policy.model.operators import Workspace
 from rshd.stages.policy.model.packing import Segments
 from rshd.stages.policy.model.pretrained import (
@@ -38,7 +38,7 @@ from rshd.stages.policy.model.pretrained import (
     trainable_model,
     trained_parameters,
 )
-from rshd.stages.policy.model.recurrence import PackedRecurrence, Recurrence
+from rshd.stages.policy.model.recurrence import Recurrence
 from rshd.stages.policy.model.rotary import Rotary
 
 
@@ -134,19 +134,13 @@ class Transformer:
             for _, layer in changed:
                 del layer.forward
 
-    def hidden(self, tokens_N: Tensor, positions_N: Tensor, attend: Context, mode: Mode = Mode.PLAIN) -> Tensor:
+    def hidden(self, tokens_N: Tensor, positions_N: Tensor, attend: Attend, mode: Mode = Mode.PLAIN) -> Tensor:
         for token in self._placeholders:
             tokens_N = tokens_N.masked_fill(tokens_N == token, self._body.padding_idx)
         for rotary in self._rotaries:
             rotary.reach_N = attend.prefixes_N + (1 + self._longest_response)
         with self._running(mode):
-            out = self._body(
-                input_ids=tokens_N[None],
-                position_ids=positions_N[None],
-                use_cache=False,
-                attend=attend.attend,
-                recur=attend.recur,
-            )
+            out = self._body(input_ids=tokens_N[None], position_ids=positions_N[None], use_cache=False, attend=attend)
         hidden_NM: Tensor = out.last_hidden_state.squeeze(0)
         return hidden_NM
 
@@ -165,9 +159,8 @@ class Transformer:
     def _watch(self) -> None:
         """One pass over two tokens shows every operator that the model's own code uses."""
         segments, tokens_N = Segments(*np.array([[0], [2], [0], [0]])), torch.arange(2, device=self.device)
-        context = Context(PackedAttention(segments, self.narrow, self.device), PackedRecurrence(segments), tokens_N)
         with route.eagerly(), OnlyExact():  # type: ignore[no-untyped-call]
-            self.hidden(tokens_N, tokens_N, context)
+            self.hidden(tokens_N, tokens_N, PackedAttention(segments, self.narrow, self.device))
         self._watched = True
 
     @torch.no_grad()
