@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
-from rshd.plan.used_columns import columns_read
+from rshd.plan.used_columns import VERL, columns_read
 from rshd.schemas.config import Config
 from rshd.schemas.data import DataOrigin, DataSource
 from rshd.schemas.errors import Refused
@@ -60,6 +60,8 @@ def needs_of(
     built_in = [item.name for item in items_of(graders) if item.name in (*BUILT_IN, "auto")]
     functions = [read(item.name) for item in items_of(graders) if item.name not in built_in]
     named = [*also, *(source.columns or ()), *(column for columns in functions for column in columns or ())]
+    # A user who lists the columns would not think of those that verl passes under other names.
+    named += VERL if None in functions else ()
     return Needs(
         answer=bool(built_in),
         columns=None if None in functions and source.columns is None else frozenset(map(key, named)),

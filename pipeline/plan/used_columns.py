@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 # verl passes a part of each of these under another name.
-_VERL = {"data_source", "reward_model"}
+VERL = {"data_source", "reward_model"}
 _REFLECTION = {"locals", "vars", "eval", "exec", "globals", "_getframe", "currentframe"}
 
 
@@ -29,10 +29,10 @@ def columns_read(source: bytes, name: str) -> set[str] | None:
     read = parameters | set(keys)
     if not {"solution_str", "solution_strs"} & read:
         # Called by position, verl's arguments may have any names.
-        return read if {"completions", "completion_ids"} & read else read | _VERL | {"extra_info"}
+        return read if {"completions", "completion_ids"} & read else read | VERL | {"extra_info"}
     # It often holds a worked solution, or an index that makes every repeat of a row differ.
     wanted = {"extra_info", "extra_infos"} & {*used, *keys}
-    return read - {"extra_info"} | _VERL | ({"extra_info"} if wanted else set())
+    return read - {"extra_info"} | VERL | ({"extra_info"} if wanted else set())
 
 
 def _definition(module: ast.Module, name: str) -> ast.FunctionDef | ast.AsyncFunctionDef | None:

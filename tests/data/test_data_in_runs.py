@@ -53,7 +53,9 @@ def test_a_small_share_of_training_rows_is_set_aside_and_told(configured, caplog
 
 def test_more_or_any_held_out_is_refused_with_all_causes_unless_allowed(configured):
     rows = [*solved(range(7)), EMPTY_BOX, NO_BOX, EMPTY_BOX]
-    with pytest.raises(Refused, match=r"(?s)line 8: .*empty.*1 more: line 10.*line 9: .*3 of 10 .*set_aside to 0\.3"):
+    with pytest.raises(
+        Refused, match=r"(?s)line 8: .*empty.*1 more, such as line 10.*line 9: .*3 of 10 .*set_aside to 0\.3"
+    ):
         data_sets.load_sets(configured(rows))
     assert data_sets.load_sets(configured(rows, (), "data.train.set_aside=0.3"))[1]["train"].problems == 7
     held_out = [*solved(range(100, 200)), EMPTY_BOX]

@@ -1,9 +1,11 @@
 """Folders, patterns and hub data sets."""
 
 import json
+import shutil
 
 import pytest
 
+from rshd.plan import data_sets, settings
 from rshd.schemas.data import DataSource
 from rshd.schemas.errors import Refused
 from rshd.stages.tasks.data.load import load
@@ -108,3 +110,28 @@ def test_a_shard_that_the_cache_lacks_is_not_passed_over(cache):
     assert files_read("lab/sums", split="train", limit=1) == SHARDS[:1]
     with pytest.raises(Refused, match="in reach or in the cache"):
         files_read("lab/sums", split="train")
+
+
+def test_the_paper_preset_reads_math_with_its_flaws(cache):
+    sound = [{"problem": f"Add {n} and 1.", "solution": rf"It is $\boxed{{{n + 1}}}$."} for n in range(60)]
+    flawed = {
+        "How many primes?": r"None is prime, so there are $\boxed{}$.",
+        "How many more?": r"None is left: $\boxed{}$",
+        "Halve 4.": r"That is $\boxed 2$.",
+        "Triple 3.": r"That is $\fbox{9}$.",
+        "Enter the roots, separated by commas.": r"One is $\boxed{3}$. Dividing it out, the other is $\boxed{-2}$.",
+        "What is the area?": r"The side is $\boxed{4}$. Squaring that side gives $\boxed{16}$.",
+    }
+    training = sound + [{"problem": problem, "solution": solution} for problem, solution in flawed.items()]
+    held_out = [{"problem": "Solve it.", "solution": r"$\boxed{1,-2}$", "answer": "1,-2"}]
+    for name, file, rows in (
+        ("DigitalLearningGmbH--MATH-lighteval", "train", training),
+        ("HuggingFaceH4--MATH-500", "test", held_out),
+    ):
+        repository = shutil.copytree(cache.parents[1] / "refs", cache.parents[2] / f"datasets--{name}/refs").parent
+        (snapshot := repository / "snapshots" / COMMIT).mkdir(parents=True)
+        (snapshot / f"{file}.jsonl").write_text("\n".join(json.dumps(row | {"level": "Level ?"}) for row in rows))
+    problems, origins = data_sets.load_sets(settings.load_config(None, "paper"))
+    assert [problem.answer for problem in problems["train"][60:]] == ["2", "9", "3, -2"]
+    assert [row.row for row in origins["train"].set_aside] == [61, 62, 66]
+    assert {origin.commit for origin in origins.values()} == {COMMIT}

@@ -33,7 +33,7 @@ def _columns_read(run: Run, name: str, function: str) -> Iterable[str] | None:
     """From the run's copy of the function, which is parsed and never run. Without one, the plan's word is taken."""
     file, _, defined = function.rpartition(":")
     copies = [one for one in run.source_digests if one.startswith(USER) and Path(one).name == Path(file).name]
-    if len(copies) == 1 and run.file(layout.SOURCE + copies[0]).is_file():
+    if len(copies) == 1 and (run.path / layout.SOURCE / copies[0]).exists():
         return columns_read(run.input(layout.SOURCE + copies[0]), defined)
     return run.plan.data[name].columns
 

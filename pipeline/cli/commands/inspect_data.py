@@ -34,14 +34,12 @@ def data(
     from rshd.stages.tasks.data.load import load
     from rshd.stages.tasks.graders.grader import resolve
 
-    values = {"path": file, "subset": subset, "split": split, "revision": revision, "limit": limit}
-    values |= {"prompt_column": prompt_column, "answer_column": answer_column, "options_column": options_column}
-    layer = {
-        "data": {"train": values | {"encoding": encoding, "grader": grader[0] if grader and not grader[1:] else grader}}
-    }
-    for assignment in others or ():
-        settings._assign(layer, f"data.train.{assignment}")
-    source = settings.validate(DataSource, layer["data"]["train"], "settings")
+    # Any preset's training source can take the assignments, which are then read as `rshd run` reads them.
+    assigned = settings.load_config(None, "control", [f"data.train.{one}" for one in others or ()]).sources["train"]
+    options = {"path": file, "subset": subset, "split": split, "revision": revision, "limit": limit, "grader": grader}
+    options |= {"prompt_column": prompt_column, "answer_column": answer_column, "options_column": options_column}
+    given = {key: value for key, value in (options | {"encoding": encoding}).items() if value is not None}
+    source = settings.validate(DataSource, assigned.model_dump() | given, "settings")
     loaded = load(source, data_sets.needs_of(source, source.grader or "auto", training=True))
     resolved = ", ".join(item.name for item in items_of(resolve(source.grader or "auto", loaded.problems)))
     if as_json:

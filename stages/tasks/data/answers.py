@@ -29,7 +29,7 @@ def read_answer(cell: Any, prompt: str) -> tuple[str, bool]:
         raise BadRow("the answer is a list or mapping; grade with your own function, or set answer_column to one value")
     if not text or _SPREADSHEET_ERROR.fullmatch(text):
         raise BadRow(f"the answer is {text or 'missing or empty'}; fill it in or remove the row")
-    tagged = _TAGS.fullmatch(text) if text.endswith(">") else None
+    tagged = _TAGS.fullmatch(text[-4000:]) if text.endswith(">") else None
     if not (text := tagged[2].strip() if tagged else text) or _EMPTY_MARK.search(text):
         raise BadRow("the solution's last box, tag or #### is empty; fill it in or remove the row")
     if (marked := marked_answer(text)) is None:

@@ -19,7 +19,9 @@ MAX_DEPTH = 32
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _STRUCTURE = re.compile(r"\s*(?:\[\s*(?:[\[{'\"\d-]|np\.|array\()|\{\s*['\"])")
-_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|,\s*dtype=[^)]*|(?:array|np\.\w+)\(|[\w.+-]+|\S""", re.S)
+_TOKEN = re.compile(
+    r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|,\s*dtype=[^)]*|(?:array|np\.\w+)\(|[\w.+-]+|\S""", re.S
+)
 
 
 class Written(float):

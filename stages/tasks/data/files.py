@@ -7,6 +7,7 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,6 +23,7 @@ _SNIFFED_BYTES = 4 * 2**20
 _READ = ("utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252")
 # Never chosen, since the library often mistakes one for another. A text that reads better as one of them is refused.
 _RIVALS = ("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "mac_roman")
+_WESTERN = "English French German Spanish Portuguese Italian Dutch Swedish Danish Norwegian Finnish Unknown".split()  # noqa: SIM905
 
 
 def suffix_of(name: str) -> str:
@@ -55,21 +57,20 @@ def _encoding(head: bytes) -> str:
 
     # However odd it looks, such as a page of formulas, text that is valid UTF-8 is meant as that.
     matches = list(from_bytes(head, cp_isolation=[*_READ, *_RIVALS], threshold=1e9, preemptive_behaviour=False))
-    best = min(((match.chaos, -match.coherence) for match in matches), default=None)
-    for encoding in _READ:
-        for match in matches:
-            sure = encoding == "utf_8" or match.bom or (match.chaos, -match.coherence) == best
-            if sure and encoding in match.could_be_from_charset:
-                return encoding
+    fits = {match.encoding: (match.chaos, -match.coherence) for match in matches}
+    best = [encoding for encoding, fit in fits.items() if fit == min(fits.values())]
+    for encoding, match in product(_READ, matches):
+        sure = match.encoding in best and (len(best) == 1 or match.language in _WESTERN)
+        if encoding in match.could_be_from_charset and (encoding == "utf_8" or match.bom or sure):
+            return encoding
     raise UnicodeError("its encoding is unclear")
 
 
 def _lines(table: Table, name: str, file: Any) -> Iterator[str]:
     head = file.read(_SNIFFED_BYTES)
     if len(head) == _SNIFFED_BYTES:
-        # To the end of a line, and so of a character, also in UTF-16.
-        head += file.readline(MAX_CHARACTERS)
-        head = head[: len(head) & ~1] if head.endswith(b"\n") else head
+        # After a whole character, also in UTF-16.
+        head = head[: (max(map(head.rfind, b" ,\n")) + 1) & ~1]
     file.seek(0)
     encoding = table.source.encoding or _encoding(head)
     table.words += [f"encoded as {encoding}"] * (encoding != "utf_8")

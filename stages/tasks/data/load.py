@@ -5,7 +5,6 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 from rshd.schemas.data import MAX_SET_ASIDE, SMALL_SHARE, DataSource, SetAside
@@ -13,7 +12,7 @@ from rshd.schemas.errors import Refused
 from rshd.schemas.problem import Problem
 from rshd.stages.tasks.data import names
 from rshd.stages.tasks.data.cells import structured, text_of
-from rshd.stages.tasks.data.gather import SAMPLED_ROWS, Cells, gather
+from rshd.stages.tasks.data.gather import Cells, gather
 from rshd.stages.tasks.data.layout import Layout, listed, recognise, sample_of
 from rshd.stages.tasks.data.needs import Needs
 from rshd.stages.tasks.data.prompts import MAX_PREFILL, given_away, read_chat
@@ -48,10 +47,11 @@ def load(source: DataSource, needs: Needs = Needs()) -> Loaded:  # noqa: B008 (i
         problems = understand(table, layout, needs, kept)
         unread = [name for name in cells if names.key(name) not in layout.keys | (needs.columns or set())]
         if needs.wary:
-            _check_unread(table, layout, problems, [n for n in unread if not names.spelled(n, source.ignore_columns)])
+            pairs = [(table.rows[number].cells, problem) for number, problem in problems.items()]
+            refuse_strays(pairs, unread, source, names.key(layout.prompt[0]))
     except BadRow as error:
         raise Refused(f"{source.path}: {error}") from error
-    faults = dict(zip(problems, needs.faults(list(problems.values())), strict=False)) | dict(given_away(problems))
+    faults = dict(zip(problems, needs.faults(list(problems.values())), strict=False)) | given_away(problems)
     for number in filter(faults.get, faults):
         table.reject(number, faults[number])
     check_usable(table, SMALL_SHARE * needs.training if source.set_aside is None else source.set_aside)
@@ -89,23 +89,13 @@ def _narrowing(table: Table, sample: list[Row], needs: Needs) -> Callable[[Cells
     return narrow
 
 
-def _check_unread(table: Table, layout: Layout, problems: dict[int, Problem], unread: list[str]) -> None:
-    """Naming a prompt column that would be recognised anyway says that it is the whole problem."""
-    if names.key(table.source.prompt_column or "") not in names.PROMPTS:
-        late = (n for n in problems if any(table.rows[n].cells.get(name) for name in unread))
-        pairs = [(table.rows[n].cells, problems[n]) for n in islice(late, SAMPLED_ROWS)]
-        refuse_strays(pairs, unread, whole=names.key(layout.prompt[0]) in ("prompt", "messages", "conversations"))
-
-
 def check_usable(table: Table, share: float | None) -> None:
     """With no share, there is no setting that allows one."""
     bad, count = len(table.unusable), len(table.unusable) + len(table.rows)
-    if bad > min(math.ceil(round((share or 0) * count, 6)), MAX_SET_ASIDE, count - 1):
+    if bad > min(math.ceil(round((share or 0) * count, 6)), most := min(MAX_SET_ASIDE, count - 1)):
         allow = f", or set set_aside to {math.ceil(100 * bad / count) / 100} to go on without them"
         lines = [f"{table.source.path}, {cause}" for cause in _causes(table)]
-        closing = f"{bad:,} of {count:,} rows are unusable. Repair them" + allow * (
-            share is not None and bad <= min(MAX_SET_ASIDE, count - 1)
-        )
+        closing = f"{bad:,} of {count:,} rows are unusable. Repair them" + allow * (share is not None and bad <= most)
         raise Refused("\n".join([*lines, closing]))
 
 
@@ -115,8 +105,7 @@ def _causes(table: Table) -> tuple[str, ...]:
         kinds.setdefault(re.sub(r"""['"].*['"]|\S*\d\S*""", "", row.fault), []).append(row)
     return tuple(
         f"{first.place}: {first.fault}"
-        + f" (and {len(rest):,} more: {'; '.join(row.place for row in rest[:5])}{'; ...' * (len(rest) > 5)})"
-        * bool(rest)
+        + (f" (and {len(rest):,} more, such as {'; '.join(row.place for row in rest[:5])})" if rest else "")
         for first, *rest in kinds.values()
     )
 

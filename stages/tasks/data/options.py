@@ -54,7 +54,9 @@ def with_right_one(prompt: str, answer: str, wrong: Sequence[Any]) -> ChoiceOpti
 def with_options(prompt: str, texts: Sequence[str]) -> str:
     if options_in(prompt) == tuple(texts):
         return prompt
-    return "\n".join([prompt, *(f"{letter}. {text}" for letter, text in zip(ascii_uppercase, texts, strict=False))])
+    return "\n".join(
+        [prompt.rstrip(), *(f"{letter}. {text}" for letter, text in zip(ascii_uppercase, texts, strict=False))]
+    )
 
 
 def by_label(answer: str, options: ChoiceOptions) -> int | None:

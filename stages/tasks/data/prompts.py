@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import islice
 from typing import Any, NamedTuple
 
 from rshd.schemas.problem import Message, Problem
@@ -12,13 +11,15 @@ from rshd.stages.tasks.data.table import BadRow
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "human": "user"}
 _ROLES |= {"assistant": "assistant", "gpt": "assistant"}
-_HASHES = re.compile(r"####[ \t]*([^\n]{1,200})")
+_HASHES = re.compile(r"####[ \t]*([^\n]{1,200})"), re.compile(r"####[ \t]*['\"]?([^\s'\"]{1,200}+)(?<!\.)")
 _CLOSING = re.compile(r"\b(?:answer|solution)(?: is:?|:)\s*([^\n]{1,200})\Z", re.I)
 # This much text before a mark identifies a format example that other rows share.
 _LEAD = 12
 _MESSAGES = re.compile(r"""(?:array\()?[\[(]?\s*\{\s*\\?['"](?:role|content|from|value)\\?['"]\s*:""")
-_CONTROL = re.compile(r"<[|｜][^<>\s]{1,40}[|｜]>|<start_of_turn>|<think>\s*\Z")
-_OPEN = re.compile(r"(?:<\w+>|</think>|```\w+|[:{(=,])\s*\Z|<think>(?!.*</think>).*(?<![.!?\s])\s*\Z", re.S)
+RENDERED = re.compile(r"<[|｜][^<>\s]{1,40}[|｜]>|<start_of_turn>|\[INST\]")
+_OPEN = re.compile(r'(?:<\w+>|<think>\s*</think>|```\w+|"""|[:{(=,])\s*\Z|<think>(?!.*</think>).*[^.!?\s]\s*\Z', re.S)
+_OPENING = 200
+"""Characters. A longer turn that stops short may have done the work."""
 _SOLVED = re.compile(r"\\boxed\{[^}]|####\s*\S|</answer>|\banswer(?: is:?|:)\s*\w|```.+```", re.S | re.I)
 MAX_PREFILL = 1000
 """Characters. A longer closing turn is a solution."""
@@ -32,22 +33,15 @@ class Chat(NamedTuple):
     is_chat: bool = False
 
 
-def is_rendered(text: str) -> bool:
-    return ("<" in text and bool(_CONTROL.search(text))) or "[INST]" in text
-
-
 def read_chat(cell: Any) -> Chat:
     value = structured(cell)
     if not (isinstance(value, list) and value and isinstance(value[0], dict)):
-        text = text_of(cell)
-        if not text:
-            raise BadRow(
-                "the prompt is empty; fill it in" if text == "" else "the prompt is neither text nor chat messages"
-            )
+        if not (text := text_of(cell)):
+            raise BadRow("the prompt is empty, or neither text nor chat messages; fill it in")
         if _MESSAGES.match(text):
             raise BadRow("the prompt looks like chat messages, but is no list of them; write it as JSON")
         # In text that the model continues, white space at the ends is part of the prompt.
-        return Chat(as_json(cell if is_rendered(text) else text))
+        return Chat(as_json(cell if RENDERED.search(text) or _OPEN.search(text[-_OPENING:]) else text))
     turns = [_message(turn) for turn in value]
     last = max((index for index, (role, _) in enumerate(turns) if role == "user"), default=None)
     if last is None or not turns[last][1].strip():
@@ -69,7 +63,9 @@ def prefills(answers: Mapping[str, set[str]], column: str, chosen: bool | None) 
         named = any(one and re.search(rf"(?<!\w){re.escape(one)}(?!\w)", reply, re.I) for one in own)
         if len(reply) > MAX_PREFILL or (len(own) == 1 and (named or _SOLVED.search(reply))):
             return False
-        if _OPEN.search(reply) or (len(answers) == 1 and (len(own) > 1 or column == "prompt")):
+        if (len(reply) <= _OPENING and _OPEN.search(reply)) or (
+            len(answers) == 1 and (len(own) > 1 or column == "prompt")
+        ):
             return True
         # Other columns hold whole conversations, but TRL would continue the last turn of a `prompt`.
         return None if column == "prompt" else False
@@ -91,40 +87,27 @@ def _message(turn: Any) -> tuple[str, str]:
     return known, as_json(content)
 
 
-def _shown(problem: Problem) -> str:
-    return "\n".join([*(turn.content for turn in problem.context), problem.prompt, problem.prefill]).strip()
+def _marks(problem: Problem) -> Iterator[tuple[str, str]]:
+    """Each marked value that the model is shown, and the mark with the text that leads to it."""
+    text = "\n".join([*(turn.content for turn in problem.context), problem.prompt, problem.prefill]).strip()
+    found = [(box.start, box.end, box.text) for box in boxes(text)]
+    found += [(mark.start(), mark.end(), mark[1]) for pattern in _HASHES for mark in pattern.finditer(text)]
+    found += [(mark.start(), mark.end(), mark[1]) for mark in _CLOSING.finditer(text, max(0, len(text) - 220))]
+    return ((value, text[max(0, start - _LEAD) : end]) for start, end, value in found)
 
 
-def _marks(text: str) -> Iterator[tuple[int, int, str]]:
-    yield from ((box.start, box.end, box.text) for box in boxes(text))
-    for hashes in _HASHES.finditer(text):
-        yield hashes.start(), hashes.end(), hashes[1]
-        if words := hashes[1].split():
-            yield (
-                hashes.start(),
-                hashes.start(1) + len(words[0]),
-                words[0].strip("\"'") if words[0][-1] != "." else "",
-            )
-    if closing := _CLOSING.search(text, max(0, len(text) - 220)):
-        yield closing.start(), closing.end(), closing[1]
-
-
-def given_away(problems: Mapping[int, Problem]) -> Iterator[tuple[int, str]]:
-    """The problems whose prompts mark their answers.
+def given_away(problems: Mapping[int, Problem]) -> dict[int, str]:
+    """The problems whose prompts mark their answers, each with the cause.
 
     An example such as "write it like \\boxed{42}" is no solution, even where the answer happens to be 42.
     It is known by also standing in a problem that has another answer.
     """
-    examples: set[str] = set()
+    examples, own = set(), []
     for number, problem in problems.items():
-        text, answer = _shown(problem) if problem.answer else "", problem.answer
-        for start, end, value in _marks(text):
-            example = text[max(0, start - _LEAD) : end]
-            if example in examples or folded(value).replace(",", "") != folded(answer).replace(",", ""):
-                continue
-            if not any(
-                other.answer != answer and example in _shown(other) for other in islice(problems.values(), 2000)
-            ):
-                yield number, f"the prompt contains its own marked solution ({text[start:end][:60]!r}); remove it there"
-                break
-            examples.add(example)
+        for value, mark in _marks(problem):
+            if problem.answer and folded(value).replace(",", "") == folded(problem.answer).replace(",", ""):
+                own.append((number, mark))
+            else:
+                examples.add(mark)
+    cause = "the prompt contains its own marked solution ({!r}); remove it there"
+    return {number: cause.format(mark[:72]) for number, mark in own if mark not in examples}

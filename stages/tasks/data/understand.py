@@ -15,7 +15,7 @@ from rshd.stages.tasks.data.decimals import respelled
 from rshd.stages.tasks.data.layout import Layout
 from rshd.stages.tasks.data.names import SOLUTIONS, Column, key, value_at
 from rshd.stages.tasks.data.needs import Needs
-from rshd.stages.tasks.data.prompts import Chat, is_rendered, prefills, read_chat
+from rshd.stages.tasks.data.prompts import RENDERED, Chat, prefills, read_chat
 from rshd.stages.tasks.data.table import BadRow, Table
 
 _DATE = re.compile(r"\d\d?[-. ]+(?:Jan|Feb|M[aä]r|Apr|Ma[yi]|Ju[nl]|Aug|Sep|O[ck]t|Nov|De[cz])|\d{4}-\d\d-\d\d")
@@ -41,7 +41,7 @@ def understand(table: Table, layout: Layout, needs: Needs, kept: list[str]) -> d
         chat, answer, found = chats[number], as_json(answers[number]), options[number]
         texts = tuple(as_json(found.texts)) if found else ()
         prompt = choice.with_options(chat.prompt, texts) if texts else chat.prompt
-        if prompt != chat.prompt and is_rendered(prompt):
+        if prompt != chat.prompt and RENDERED.search(prompt):
             raise BadRow("options cannot be added to a prompt that is already rendered; write them into it")
         if not texts and not answer.isdigit() and (shown := options_in(prompt)):
             named = choice.by_label(answer, choice.ChoiceOptions(shown, tuple(ascii_uppercase[: len(shown)])))
