@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import os
 import signal
 import sys
 
@@ -25,8 +24,8 @@ def main() -> None:
         terminal.tell(f"rshd: {error}")
         sys.exit(2)
     except BrokenPipeError:
-        # The reader has left, as `head` does. Python would complain again while flushing at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # The reader has left, as `head` does.
+        terminal.silence(sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
     except OSError as error:
         terminal.tell(f"rshd: {error}")

@@ -38,6 +38,14 @@ def head(folder: Path) -> str:
     return _git(folder, "rev-parse", "--verify", "HEAD")
 
 
+def is_tracked(file: Path) -> bool:
+    """By whatever repository holds it."""
+    try:
+        return bool(_git(file.parent, "--literal-pathspecs", "ls-files", "--", file.name))
+    except NoHistory:
+        return False
+
+
 def _blob(data: bytes, commit: str) -> str:
     algorithm = "sha1" if len(commit) == 40 else "sha256"
     return hashlib.new(algorithm, b"blob %d\0%b" % (len(data), data)).hexdigest()

@@ -11,6 +11,9 @@ SEAL = "receipt.json"
 SOURCE = "source/"
 TOKENIZER = "inputs/tokenizer.json"
 CHAT = "inputs/chat.json"
+ADAPTER = "inputs/adapter.safetensors"
+# Where the next slot or the seal is built. Only a run that was killed has it.
+STAGING = ".staging"
 BLANK_CHECKSUM = "0" * 64
 
 # Bytes. Whatever is parsed is first held to one of these.
@@ -25,6 +28,10 @@ def problems(name: str) -> str:
 
 def parent_weights(seed: int) -> str:
     return f"inputs/parent-{seed}.safetensors"
+
+
+def parent_checkpoint(seed: int) -> str:
+    return f"inputs/parent-{seed}-checkpoint.safetensors"
 
 
 def receipt(slot: Slot) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from rshd.receipts import codec, digests, layout
+from rshd.receipts import codec, digests, layout, source
 from rshd.schemas import rules
 from rshd.schemas.config import Config
 from rshd.schemas.errors import Damaged, Refused
@@ -102,12 +102,22 @@ class Run:
 
     @property
     def source_digests(self) -> dict[str, str]:
-        """Of the run's copy of its source, by the names below `source/`."""
+        """Of its source, copied or not, by the names below `source/`."""
         listed = self.plan_receipt.digests.items()
-        return {name.removeprefix(layout.SOURCE): one for name, one in listed if name.startswith(layout.SOURCE)}
+        copied = {name.removeprefix(layout.SOURCE): one for name, one in listed if name.startswith(layout.SOURCE)}
+        return self.plan.source.uncopied | copied
 
     def source_files(self) -> dict[str, bytes]:
-        return {name: self.input(layout.SOURCE + name) for name in self.source_digests}
+        """Those that it holds."""
+        names = (name for name in self.plan_receipt.digests if name not in self.withheld)
+        return {name.removeprefix(layout.SOURCE): self.input(name) for name in names if name.startswith(layout.SOURCE)}
+
+    @cached_property
+    def withheld(self) -> list[str]:
+        """The user's own files and problems that the plan lists, and that this copy of the run lacks."""
+        private = layout.SOURCE + source.USER, *map(layout.problems, self.config.sources)
+        listed = (name for name in self.plan_receipt.digests if name.startswith(private))
+        return [name for name in listed if not os.path.lexists(self.path / name)]
 
     def weights(self, name: str, listing: dict[str, str]) -> Path:
         """A safetensors file, checked without being held in memory."""

@@ -15,6 +15,7 @@ PACKAGES = {
     "rshd.stages": "stages",
 }
 USER = "user/"
+GRADERS, PROMPTS = f"{USER}graders/", f"{USER}prompts/"
 
 _SUFFIXES = (".py", ".json", ".yaml", ".yml", ".j2", ".html", ".css", ".js", ".md", ".txt")
 _NOT_SOURCE = {"__pycache__", "published"}
@@ -55,4 +56,4 @@ def user_files(prefix: str, paths: Iterable[Path]) -> dict[str, Path]:
     if not found:
         return {}
     root = Path(os.path.commonpath([path.parent for path in found]))
-    return {USER + prefix + path.relative_to(root).as_posix(): path for path in found}
+    return {prefix + path.relative_to(root).as_posix(): path for path in found}

@@ -1,9 +1,11 @@
-"""Writing a run. Everything is built beside the run and renamed in, once; there is no way to rewrite."""
+"""Writing a run. Everything is built apart and renamed into place, once; there is no way to rewrite."""
 
 import errno
 import fcntl
 import os
+import shlex
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -59,7 +61,11 @@ def _put(path: Path, content: Content) -> str:
     if isinstance(content, bytes):
         path.write_bytes(content)
         return digests.of_bytes(content)
+    # safetensors makes its files private, whatever the umask.
+    path.touch()
+    mode = path.stat().st_mode
     content(path)
+    path.chmod(mode)
     return digests.of_file(path)
 
 
@@ -88,24 +94,39 @@ def create(path: Path, plan: Plan, files: Mapping[str, Content]) -> Run:
     return Run(path)
 
 
+def _discard(staging: Path) -> None:
+    if staging.is_dir() and not staging.is_symlink():
+        shutil.rmtree(staging)
+    elif os.path.lexists(staging):
+        staging.unlink()
+
+
+def own_source_command(run: Run) -> str:
+    """For a run that the installed rshd cannot finish. `-B` keeps bytecode out of the run."""
+    source, folder = (shlex.quote(str(one)) for one in (run.path / layout.SOURCE, run.path))
+    return f"PYTHONPATH={source} {shlex.quote(sys.executable)} -B -P -m rshd resume {folder}"
+
+
 @contextmanager
 def writing(run: Run) -> Iterator["Store"]:
     """Hold the run's lock, which dies with the process and leaves no file behind."""
     if not (run.sealed or run.current):
-        advice = release_to_install(run.plan.source.version)
-        raise Unsupported(f"{run.path} was planned under another format or other rules. To finish it, {advice}.")
+        raise Unsupported(
+            f"{run.path} was planned under another format or other rules. To finish it, "
+            f"{release_to_install(run.plan.source.version)}; or, if you trust its code, run: {own_source_command(run)}"
+        )
     folder = os.open(run.path, os.O_RDONLY)
-    staging = run.path.with_name(f".{run.path.name}.staging")
+    staging = run.path / layout.STAGING
     try:
         try:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise Refused(f"another process is writing {run.path}; wait for it, or stop it") from None
-        shutil.rmtree(staging, ignore_errors=True)
+        _discard(staging)
         try:
             yield Store(run, staging)
         finally:
-            shutil.rmtree(staging, ignore_errors=True)
+            _discard(staging)
     finally:
         os.close(folder)
 
@@ -128,9 +149,9 @@ class Store:
             raise Refused(f"{self.run.path} is sealed. To train further, start a run with `--set parent=RUN`.")
 
     def _move_in(self, name: str) -> None:
-        _flush(self._staging / name)
+        _flush(self._staging)
         (self.run.path / name).parent.mkdir(parents=True, exist_ok=True)
-        (self._staging / name).rename(self.run.path / name)
+        self._staging.rename(self.run.path / name)
 
     def write(
         self,
@@ -167,9 +188,9 @@ class Store:
             environment=environment,
             seconds=seconds,
         )
-        subject = resources({name: _put(self._staging / name, content) for name, content in files.items()})
+        subject = resources({name: _put(self._staging / Path(name).name, content) for name, content in files.items()})
         receipt = SlotReceipt(subject=subject, predicate=work)
-        _put(self._staging / layout.receipt(slot), codec.encode(receipt))
+        _put(self._staging / Path(layout.receipt(slot)).name, codec.encode(receipt))
         self._move_in(slot.path)
 
     def seal(self, seeds: dict[str, Metrics], summary: dict[str, Spread], remarks: Sequence[str]) -> None:
@@ -186,5 +207,5 @@ class Store:
         )
         subject = resources({name: self._digest(name) for name in [layout.PLAN, *map(layout.receipt, slots)]})
         blank = codec.encode(SealReceipt(subject=subject, predicate=seal))
-        _put(self._staging / layout.SEAL, layout.with_checksum(blank))
+        _put(self._staging, layout.with_checksum(blank))
         self._move_in(layout.SEAL)

@@ -3,11 +3,11 @@
 from enum import StrEnum
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from rshd.schemas.base import Count, Positive, Settings
 from rshd.schemas.data import DataConfig, DataSource
-from rshd.schemas.graders import Graders
+from rshd.schemas.graders import BUILT_IN, Graders, items_of, labelled
 
 DIAGNOSTIC_MAX_STEPS = 8
 MAX_UPDATES = 50_000
@@ -39,13 +39,19 @@ class ModelConfig(Settings):
     """Rank of each adapter."""
     lora_alpha: Rate = 32.0
     """Adapters are scaled by alpha / rank."""
+    adapter: str | None = None
+    """The folder of a peft LoRA adapter to start from. It sets the rank and alpha."""
     thinking: bool = False
     """Let a thinking model think before it answers. Notes are always written without."""
 
 
 class GradingConfig(Settings):
-    threshold: Annotated[float, Field(strict=True)] = 1.0
-    """A reward of at least this much is a pass."""
+    pass_by: str | None = None
+    """The item of a list of graders that decides pass or fail."""
+    threshold: Annotated[float, Field(strict=True)] | None = None
+    """That item passes a response by giving at least this much. Not needed if it gives only -1, 0 and 1."""
+    screen: str | None = None
+    """`FILE.py:NAME` of a function that finds leaks in notes, in place of the built-in screen."""
     timeout: Annotated[Rate, Field(le=3600)] = 5.0
     """Seconds allowed for one response or note."""
 
@@ -65,6 +71,14 @@ class MethodConfig(Settings):
     """lambda: weight of the distillation term."""
     note_words: Positive = 80
     """A longer note is malformed."""
+    loss_type: Literal["grpo", "dapo", "dr_grpo"] = "grpo"
+    """What each token's part in the GRPO term is divided by, as in TRL."""
+    scale_rewards: Literal["group", "batch", "none"] | None = None
+    """As in TRL. When unset, by the group's population standard deviation."""
+    beta: NonNegative = 0.0
+    """Weight of the KL term, against the weights that training began with."""
+    mask_truncated: bool = False
+    """Leave cut-off rollouts out of the loss."""
     match_tokens: str | None = None
     """A sealed run. `steps` is then set so that GRPO generates as many tokens as that run did."""
 
@@ -80,11 +94,17 @@ class SamplingConfig(Settings):
     """Longest response."""
     note_tokens: Positive = 160
     """A note that has not ended by then is malformed."""
+    stop_ids: tuple[Count | str, ...] = ()
+    """More tokens that end a response, by id or by text."""
 
 
 class PromptConfig(Settings):
-    """Jinja templates. Each is the text itself, or the path of a file that ends in `.txt` or `.j2`."""
+    """Jinja templates. Each is the text itself, or the path of a file."""
 
+    format: Literal["auto", "chat", "plain"] = "auto"
+    """`plain` gives the model a prompt as it is. `auto` does so if it is already rendered, or there is no template."""
+    prefill: str = ""
+    """The opening of the response, for problems that bring none."""
     system: str | None = None
     """System message, for problems that bring none."""
     problem: str = "{{ problem }}"
@@ -117,7 +137,13 @@ class OptimizerConfig(Settings):
     name: Literal["adamw", "sgd"] = "adamw"
     """SGD has no momentum."""
     learning_rate: Rate = 1e-5
-    """Constant."""
+    """At its peak."""
+    schedule: Literal["constant", "linear", "cosine"] = "constant"
+    """How the rate falls after the warm-up, as in transformers."""
+    warmup_steps: Count = 0
+    """Over which the rate rises from 0."""
+    schedule_steps: Positive | None = None
+    """The schedule's whole length, if the run is to be continued. By default it ends with the run."""
     betas: tuple[Decay, Decay] = (0.9, 0.999)
     """AdamW's decay rates."""
     epsilon: Rate = 1e-8
@@ -138,6 +164,8 @@ class EvaluationConfig(Settings):
 
 
 class Config(Settings):
+    model_config = ConfigDict(serialize_by_alias=True)
+
     task: Literal["diagnostic", "text"] = "text"
     """The built-in mechanism check, or a language model on text."""
     seeds: Annotated[tuple[Count, ...], Field(min_length=1, max_length=1000)] = (42,)
@@ -152,6 +180,12 @@ class Config(Settings):
     """`math`, `exact`, `choice`, `FILE.py:NAME`, or a weighted list. `auto` picks a built-in one from the answers."""
     parent: str | None = None
     """A sealed run whose final weights this one starts from."""
+    continues: bool = Field(default=False, alias="continue")
+    """Take over the parent's optimiser too, as if it had had more steps."""
+    steps_before: Count = 0
+    """Its ancestors' steps, after which the order of problems and the noise go on. Planning fills it in."""
+    optimizer_steps_before: Count = 0
+    """Those among them that its optimiser has taken. Planning fills it in."""
     token_budget: Annotated[Positive, Field(ge=16)] | None = None
     """Bounds memory, and changes no result. By default set by device."""
     checkpoint_every: Positive = 10
@@ -173,20 +207,45 @@ class Config(Settings):
             raise ValueError(f"steps: a run holds at most {MAX_UPDATES} steps over all its seeds")
         if self.method.match_tokens and self.method.arm is not Arm.GRPO:
             raise ValueError("method.match_tokens plans a GRPO run; set method.arm=grpo as well")
+        if self.continues and not self.parent:
+            raise ValueError("continue needs the run to go on from; set parent=RUN as well")
+        if self.model.adapter and (self.parent or self.model.tuning == "full"):
+            raise ValueError(
+                "model.adapter is where LoRA training starts, so it goes with neither parent nor full tuning"
+            )
+        self._check_graders()
         if self.task == "text":
             if not (self.model.name and self.data.train):
                 raise ValueError("a text task needs model.name and data.train")
         elif self.steps > DIAGNOSTIC_MAX_STEPS:
             raise ValueError(f"steps: the diagnostic takes at most {DIAGNOSTIC_MAX_STEPS}, found {self.steps}")
-        elif self.model.name or self.data.train or self.data.eval or self.grader != "auto":
+        elif self.model.name or self.data.train or self.data.eval or self.grader != "auto" or self.model.adapter:
             raise ValueError("the diagnostic has its own model, data and grader; start from --preset smol")
         return self
+
+    def _check_graders(self) -> None:
+        pass_by, used = self.grading.pass_by, [one.grader or self.grader for one in self.sources.values()]
+        if any(len(labelled(graders)) < len(items_of(graders)) for graders in used):
+            raise ValueError("grader: two items have one name; list each once, or rename a function")
+        names = {name for graders in used for label, item in labelled(graders).items() for name in (label, item.name)}
+        if pass_by and pass_by not in names and not (pass_by in BUILT_IN and "auto" in names):
+            raise ValueError(
+                f"grading.pass_by: no grader is called {pass_by!r}; choose among {', '.join(sorted(names))}"
+            )
 
     @property
     def sources(self) -> dict[str, DataSource]:
         """The data by the name that it has in a run: `train`, and `eval-NAME` for each held-out set."""
         held_out = {f"eval-{name}": source for name, source in sorted(self.data.eval.items())}
         return ({"train": self.data.train} if self.data.train else {}) | held_out
+
+    @property
+    def user_functions(self) -> list[str]:
+        """Each `FILE.py:NAME` that the run calls."""
+        items = [item.name for one in self.sources.values() for item in items_of(one.grader or self.grader)]
+        return [
+            name for name in dict.fromkeys([*items, self.grading.screen]) if name and name not in (*BUILT_IN, "auto")
+        ]
 
     @property
     def precision(self) -> Precision:

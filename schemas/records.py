@@ -27,11 +27,17 @@ class Sample(Frozen):
     logprobs: Floats32
     finish: Finish
     text: str
+    entropy: float | None = None
+    """Of the distributions that its tokens were drawn from, summed, in nats. Format 1 has none."""
 
 
 class Mark(StrEnum):
     PASS = "pass"
     FAIL = "fail"
+    UNDECIDED = "undecided"
+    """There is a reward, but no setting says whether it is a pass."""
+    SKIPPED = "skipped"
+    """The item that decides returned None. As in TRL, that is no error."""
     ERROR = "error"
     TIMEOUT = "timeout"
 
@@ -39,13 +45,19 @@ class Mark(StrEnum):
 class Grade(Frozen):
     mark: Mark
     value: float | None = None
-    """The grader's raw reward; null when it gave none."""
+    """The reward: the weighted sum of the items. Null if one failed, or all returned None."""
+    items: dict[str, float | None] = {}
+    """What each item of the grader returned."""
     detail: str = ""
-    """What went wrong in the grader."""
+    """What went wrong in the grader. Of an exception only the type is kept, since its text may hold a secret."""
 
     @property
     def passed(self) -> bool:
         return self.mark is Mark.PASS
+
+    @property
+    def decided(self) -> bool:
+        return self.mark in (Mark.PASS, Mark.FAIL)
 
     @property
     def broken(self) -> bool:
@@ -105,6 +117,10 @@ class Leak(Frozen):
     reason: str
 
 
+# The reason beside a verdict of clean, where there was nothing to screen the note against.
+NOT_SCREENED = "not screened: the problem has no reference answer"
+
+
 class Screening(Placed):
     verdict: Verdict
     reason: str = ""
@@ -125,7 +141,7 @@ class Outcome(StrEnum):
     MALFORMED = "malformed"
     UNSCREENED = "unscreened"
     BARRED = "barred"
-    """The grader failed on a rollout of the group, so the bar to beat is unknown."""
+    """A rollout of the group neither passed nor failed, so the bar to beat is unknown."""
     OVERFLOW = "overflow"
     """Problem and note together fill the model's context."""
 
@@ -140,10 +156,12 @@ class Decision(Placed):
 
 
 class Scored(Placed):
-    """A rollout's part in the GRPO term. Rollouts with zero advantage are not scored."""
+    """A rollout's part in the GRPO term. Without a KL term, rollouts with zero advantage are not scored."""
 
     advantage: float
     mean_logprob: float
+    reference: Floats32 | None = None
+    """With a KL term, its log-probs under the weights that training began with."""
 
 
 class Target(Placed):
@@ -165,6 +183,8 @@ class Update(Frozen):
     """Before clipping."""
     teacher_gradients: Count
     """Picked replays whose teacher's scores got a gradient."""
+    learning_rate: float | None = None
+    """Format 1 has none."""
     step_l2: float
     """Distance that the trained parameters moved in this step."""
     delta_l2: float

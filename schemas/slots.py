@@ -39,6 +39,11 @@ class Slot(Frozen):
         return f"seed {self.seed}, step {self.step}, stage {self.stage}{suffix}"
 
 
+def counted(slot: Slot, config: Config) -> Slot:
+    """With the ancestors' steps added. Randomness is keyed by this, so that a child repeats none of its parent's."""
+    return slot.model_copy(update={"step": config.steps_before + slot.step})
+
+
 def step_slots(config: Config, seed: int, step: int) -> list[Slot]:
     """A step's slots in the order of the chain. Evaluation follows the step's update."""
     if step == 0:

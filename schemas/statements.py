@@ -48,6 +48,8 @@ class Source(Frozen):
     """For each copied file that belongs to the repository, its path there."""
     differences: tuple[str, ...]
     """How the source differs from the commit, or why there is no commit. Empty means clean."""
+    uncopied: dict[str, Sha256] = {}
+    """The user's files that git does not track. They may hold secrets, so the run has only their digests."""
 
 
 class Model(Frozen):
@@ -63,6 +65,8 @@ class ChatFormat(Frozen):
     template: str | None
     special_tokens: dict[str, str]
     stop_ids: tuple[Count, ...]
+    hidden_tokens: tuple[str, ...] = ()
+    """Control tokens, which no grader is shown."""
     context: Positive
 
 

@@ -37,8 +37,8 @@ class Group:
         return sum(rollout.grade.passed for rollout in self.rollouts)
 
     @property
-    def broken(self) -> bool:
-        return any(rollout.grade.broken for rollout in self.rollouts)
+    def decided(self) -> bool:
+        return all(rollout.grade.decided for rollout in self.rollouts)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ def upgrade(value: Any, model: type[Frozen], stored_format: int) -> Any:
     """`value` fits the schema that `model` had in that format, and is changed in place."""
     if stored_format == 1 and model is PlanReceipt:
         value["predicate"]["rules"] = _UNNAMED_RULES
+        value["predicate"]["config"]["prompts"]["format"] = "chat"
     if stored_format == 1 and model is Update:
         # It said that the digests of the step's weights differ, which they show themselves.
         del value["rebuilt"]

@@ -12,7 +12,7 @@ from rshd.stages.streams import Stream
 def _outcome(screening: Screening, group: Group, replays: Sequence[Replay], arm: Arm) -> Outcome:
     if screening.verdict is not Verdict.CLEAN:
         return Outcome(screening.verdict.value)
-    if group.broken:
+    if not group.decided:
         return Outcome.BARRED
     if any(replay.sample.finish is Finish.OVERFLOW for replay in replays):
         return Outcome.OVERFLOW

@@ -28,9 +28,18 @@ def generate(
             # A policy with no end token writes to a fixed length, and has then finished.
             finish=completion.finish if prompter.stop_ids or not completion.ids else Finish.STOP,
             text=text,
+            entropy=completion.entropy,
         )
         for request, completion, text in zip(requests, completions, texts, strict=True)
     ]
+
+
+def shown(sample: Sample, prompter: Prompter) -> Sample:
+    """As a grader gets it: without control tokens, as in TRL and verl."""
+    text = sample.text
+    for token in prompter.hidden_tokens:
+        text = text.replace(token, "")
+    return sample if text == sample.text else sample.model_copy(update={"text": text})
 
 
 def attempt(
@@ -44,5 +53,7 @@ def attempt(
     prompts = [(prompt, stream) for _, prompt, streams in asks for stream in streams]
     samples = iter(generate(sampler, task.prompter, prompts, max_tokens))
     groups = [(problem, [next(samples) for _ in streams]) for problem, _, streams in asks]
-    grades = task.judge.grade(data, groups)
+    grades = task.judge.grade(
+        data, [(problem, [shown(one, task.prompter) for one in group]) for problem, group in groups]
+    )
     return [list(zip(group, graded, strict=True)) for (_, group), graded in zip(groups, grades, strict=True)]

@@ -1,31 +1,30 @@
 """Stage 6: one optimiser step on GRPO over the rollouts, plus distillation of the picked replays."""
 
-import math
+from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from rshd.schemas.config import MethodConfig
-from rshd.schemas.records import Replay, Rollout, Scored, Target, Update
+from rshd.schemas.config import Config, MethodConfig
+from rshd.schemas.records import Finish, Replay, Rollout, Scored, Target, Update
+from rshd.schemas.slots import Slot
 from rshd.schemas.step import Step
+from rshd.stages.advantages import advantages
 from rshd.stages.policy.interface import Pair
 from rshd.stages.policy.train.batch import Batch, Distilled, Rewarded, loss_of
+from rshd.stages.policy.train.schedule import rate_share
 
 if TYPE_CHECKING:
     from rshd.stages.policy.train.trainer import Trainer
 
-STD_EPSILON = 1e-6
+
+def scored(step: Step, method: MethodConfig) -> list[tuple[Rollout, float]]:
+    """The rollouts that have a gradient, with their advantages. Without a KL term, a zero advantage gives none."""
+    gains = advantages(step, method)
+    return [(one, gains.get(one.place, 0.0)) for one in _counted(step, method) if method.beta or gains.get(one.place)]
 
 
-def advantages(step: Step) -> list[tuple[Rollout, float]]:
-    """For mixed groups only: in any other every advantage, and so the gradient, is exactly zero."""
-    found = []
-    for group in step.groups().values():
-        if 0 < group.passes < group.size:
-            mean = group.passes / group.size
-            gaps = [rollout.grade.passed - mean for rollout in group.rollouts]
-            std = math.sqrt(math.fsum(gap * gap for gap in gaps) / group.size)
-            found += [(rollout, gap / (std + STD_EPSILON)) for rollout, gap in zip(group.rollouts, gaps, strict=True)]
-    return found
+def _counted(step: Step, method: MethodConfig) -> list[Rollout]:
+    return [one for one in step.rollouts if one.sample.finish is Finish.STOP or not method.mask_truncated]
 
 
 def picks(step: Step, method: MethodConfig) -> list[tuple[int, Replay]]:
@@ -37,32 +36,48 @@ def picks(step: Step, method: MethodConfig) -> list[tuple[int, Replay]]:
     return found
 
 
-def batch_of(step: Step, method: MethodConfig) -> Batch:
+def batch_of(step: Step, config: Config, reference: Callable[[Sequence[Pair]], Sequence[tuple[float, ...]]]) -> Batch:
     """Sampled ids are scored as they are; re-tokenising their text could give other ids."""
+    method, responses, chosen = config.method, len(step.rollouts), scored(step, config.method)
+    shared = {
+        "dapo": sum(len(one.sample.ids) for one in _counted(step, method)),
+        "dr_grpo": responses * config.sampling.max_tokens,
+    }.get(method.loss_type)
+    pairs = [Pair(one.sample.prompt_ids, one.sample.ids) for one, _ in chosen]
+    references = reference(pairs) if method.beta else [None] * len(pairs)
     plain = {rollout.position: rollout.sample.prompt_ids for rollout in step.rollouts}
     return Batch(
-        rewarded=tuple(Rewarded(Pair(one.sample.prompt_ids, one.sample.ids), gain) for one, gain in advantages(step)),
-        responses=len(step.rollouts),
+        rewarded=tuple(
+            Rewarded(pair, gain, shared or responses * len(pair.response), scores)
+            for pair, (_, gain), scores in zip(pairs, chosen, references, strict=True)
+        ),
         # The teacher is the policy that sampled the replay, so it has already scored it.
         distilled=tuple(
             Distilled(Pair(plain[one.position], one.sample.ids), one.sample.logprobs) for _, one in picks(step, method)
         ),
         clip=method.lift_clip,
         distill_weight=method.distill_weight,
+        beta=method.beta,
     )
 
 
-def update(step: Step, trainer: "Trainer", method: MethodConfig) -> Update:
-    batch = batch_of(step, method)
+def update(slot: Slot, step: Step, trainer: "Trainer", config: Config) -> Update:
+    method, batch, share = config.method, batch_of(step, config, trainer.reference), rate_share(config, slot.step)
     scores = [score for _, score in sorted(trainer.backward(batch).items())]
     rewarded, distilled = scores[: len(batch.rewarded)], scores[len(batch.rewarded) :]
     weights_before = trainer.digest()
-    movement = trainer.step()
+    movement = trainer.step(share)
     loss_grpo, loss_aux = loss_of(rewarded), loss_of(distilled)
     return Update(
         scored=tuple(
-            Scored(position=rollout.position, index=rollout.index, advantage=gain, mean_logprob=fmean(score.logprobs))
-            for (rollout, gain), score in zip(advantages(step), rewarded, strict=True)
+            Scored(
+                position=rollout.position,
+                index=rollout.index,
+                advantage=gain,
+                mean_logprob=fmean(score.logprobs),
+                reference=item.reference,
+            )
+            for (rollout, gain), item, score in zip(scored(step, method), batch.rewarded, rewarded, strict=True)
         ),
         targets=tuple(
             Target(
@@ -80,6 +95,7 @@ def update(step: Step, trainer: "Trainer", method: MethodConfig) -> Update:
         loss=loss_grpo + method.distill_weight * loss_aux,
         gradient_norm=movement.gradient_norm,
         teacher_gradients=sum(score.teacher_gradient is not None for score in distilled),
+        learning_rate=config.optimizer.learning_rate * share,
         step_l2=movement.step_l2,
         delta_l2=trainer.distance_from_start(),
         weights_before=weights_before,

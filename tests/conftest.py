@@ -78,3 +78,8 @@ def tiny(tmp_path_factory):
         return build_model(tmp_path_factory.mktemp(architecture), architecture, **settings)
 
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _no_waiting_for_a_grader(monkeypatch):
+    monkeypatch.setattr("rshd.stages.tasks.workers.retry.WAITS", (0,) * 7)

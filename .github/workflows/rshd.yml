@@ -15,11 +15,12 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - uses: actions/setup-go@v6
+        with:
+          go-version: stable
+          cache: false
       - name: Install actionlint, which the tests of the workflows use
-        run: |
-          "$CONDA/bin/conda" create --yes --quiet --prefix "$RUNNER_TEMP/actionlint" \
-            --override-channels --channel conda-forge actionlint
-          echo "$RUNNER_TEMP/actionlint/bin" >> "$GITHUB_PATH"
+        run: go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.7
       - run: make test
 
   gate:

@@ -30,6 +30,7 @@ SIGNATURE = CheckSpec("1.8", "signature", "signature", required=False)
 HELD_PLAN = CheckSpec("1.9", "plan is the one handed over", "plan", required=False)
 DATA = CheckSpec("1.10", "problems are the data's", "data", required=False, rules=("data",))
 PARENT = CheckSpec("1.11", "first weights are the parent's", "parent", required=False)
+HELD = CheckSpec("1.12", "no input withheld")
 
 PLACES = CheckSpec("2.1", "every record due, and no other")
 PROMPTS = CheckSpec("2.2", "problem order and prompts", rules=("prompts", "data"))
@@ -41,7 +42,7 @@ LOSS = CheckSpec("2.7", "advantages and loss", rules=("arithmetic",))
 LINEAGE = CheckSpec("2.8", "one line of weights", rules=("arithmetic",))
 PROBES = CheckSpec("2.9", "probes")
 METRICS = CheckSpec("2.10", "metrics", rules=("metrics",))
-GRADER = CheckSpec("2.11", "grader is the run's", "grader", required=False)
+GRADER = CheckSpec("2.11", "graders are the run's", "grader", required=False)
 ACCEPTED = CheckSpec("2.12", "a plan that the trainer accepts", rules=("data", "graders", "prompts"))
 UNSEEN = CheckSpec("2.13", "no held-out problem trained on", rules=("data", "prompts"))
 ANCESTORS = CheckSpec("2.14", "nor by an ancestor", "parent", required=False, rules=("data", "prompts"))
@@ -65,5 +66,5 @@ def checks_of(level: Level) -> list[CheckSpec]:
 
 def checks_due(report: AuditReport) -> list[CheckSpec]:
     """Those that must hold for the report to reach its level. One by 0.1.0, which names no plan, had fewer."""
-    younger = () if report.plan_sha256 else (ACCEPTED, UNSEEN)
+    younger = () if report.plan_sha256 else (HELD, ACCEPTED, UNSEEN)
     return [one for one in checks_of(report.level) if one.required and one not in younger]

@@ -41,12 +41,15 @@ def _contents(run: Run, level: Level, options: AuditOptions, results: Results) -
     from rshd.audit.files.data import check_origins
     from rshd.audit.rules.plan import check_held_out, check_plan
     from rshd.audit.rules.records import check_rules
-    from rshd.audit.rules.task import audit_task
-    from rshd.train.task import stored_problems
+    from rshd.audit.rules.task import WITHHELD, audit_task
+    from rshd.train.task import Withheld, stored_problems
 
     with results.must(checks.PLAN, 0):
         problems = stored_problems(run)
-    check_origins(run, problems, options.data, results)
+    if any(isinstance(one, Withheld) for one in problems.values()):
+        results.skip(checks.DATA, WITHHELD, len(problems))
+    else:
+        check_origins(run, problems, options.data, results)
     if level is Level.FILES:
         return
     with audit_task(run, problems, options, results) as ready:

@@ -101,7 +101,7 @@ def _resolution(run: Run, seed: int, metric: str) -> float:
     if metric == "eval_pass_rate":
         metric = f"{PREFIX}{next(iter(run.config.data.eval))}.pass_rate"
     part, _, figure = metric.rpartition(".")
-    if not metric.startswith(PREFIX):
+    if not metric.startswith(PREFIX) or ".reward" in metric:
         return 0.0
     samples = 1 if figure == "pass_at_k" else run.config.evaluation.samples
     return 1 / (_value(run, seed, f"{part}.problems") * samples)
@@ -133,9 +133,9 @@ def contrast(one: ArmResult, other: ArmResult, metric: str, resolution: float) -
 def _remarks(runs: Sequence[Run], arms: Sequence[ArmResult], contrasts: Sequence[Contrast]) -> Iterator[str]:
     if len(arms[0].seeds) == 1:
         yield "One seed cannot show how much runs vary, so it gives no verdict. Use several seeds."
-    if contrasts[0].metric == _TRAINING:
+    if contrasts[0].metric in (_TRAINING, "reward_mean"):
         yield (
-            "pass_rate is the mean over all training rollouts, not a result of the final weights; "
+            f"{contrasts[0].metric} is the mean over all training rollouts, not a result of the final weights; "
             "for that, run with a held-out set in data.eval."
         )
     for other in arms[1:]:
@@ -150,15 +150,19 @@ def _remarks(runs: Sequence[Run], arms: Sequence[ArmResult], contrasts: Sequence
 
 
 def compare(runs: Sequence[Run], metric: str | None = None) -> Comparison:
-    """By default on each held-out set's final pass rate, and with no such set on the training pass rate."""
+    """By default on each held-out set's final pass rate, and with no such set on the training pass rate.
+
+    Where there is no pass rate, on the mean reward.
+    """
     for run in runs:
         if not run.sealed:
             raise Refused(f"{run.path} is unfinished and cannot be compared; finish it with `rshd resume`")
     paired = pair_up(runs)
     for run in runs:
         refuse_damaged(run.path)
-    held_out = [f"{PREFIX}{name}.pass_rate" for name in sorted(runs[0].config.data.eval)]
-    metrics = [metric] if metric else held_out or [_TRAINING]
+    prefixes = [f"{PREFIX}{name}." for name in sorted(runs[0].config.data.eval)] or [""]
+    rated = [prefix for prefix in prefixes if all(f"{prefix}pass_rate" in run.seal.summary for run in runs)]
+    metrics = [metric] if metric else [one + ("pass_rate" if one in rated else "reward_mean") for one in prefixes]
     arms = tuple(_result(arm, seeds, metrics) for arm, seeds in paired.items())
     resolutions = {
         name: max(_resolution(run, seed, name) for run in runs for seed in run.config.seeds) for name in metrics

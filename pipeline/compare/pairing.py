@@ -33,7 +33,9 @@ _FREE = (
     "config.model.revision",
     "model.revision",
     "config.parent",
+    "config.model.adapter",
     "files.source/user/prompts/*",
+    "source.uncopied.user/prompts/*",
     # These change what is kept or shown, or where the work is done.
     "config.checkpoint_every",
     "config.evaluation.every",
@@ -47,9 +49,14 @@ _FREE = (
 _NAMED = 6
 
 
+def _items(graders: Any) -> list[tuple[str, float]]:
+    listed: Any = [{"name": graders, "weight": 1.0}] if isinstance(graders, str) else graders
+    return [(PurePath(one["name"]).name, one["weight"]) for one in listed]
+
+
 def _matters(key: str, left: Any, right: Any) -> bool:
     if fnmatchcase(key, "data.*.grader") and left and right:
-        return PurePath(left).name != PurePath(right).name
+        return _items(left) != _items(right)
     return not any(fnmatchcase(key, pattern) for pattern in _FREE)
 
 
@@ -107,9 +114,9 @@ def pair_up(runs: Sequence[Run]) -> dict[Arm, dict[int, Run]]:
             )
     for seed in sorted(seeds):
         first, *others = (found[seed] for found in arms.values())
-        name = layout.parent_weights(seed)
+        names = layout.parent_weights(seed), layout.parent_checkpoint(seed)
         for other in others:
-            if first.plan_receipt.digests.get(name) != other.plan_receipt.digests.get(name):
+            if any(first.plan_receipt.digests.get(name) != other.plan_receipt.digests.get(name) for name in names):
                 raise Refused(
                     f"{first.path} and {other.path} name one parent, but start seed {seed} from different weights; "
                     "audit both with --parent"

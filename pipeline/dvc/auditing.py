@@ -15,12 +15,11 @@ from rshd.schemas.errors import Damaged
 def _own_copies(config: Config) -> AuditOptions:
     sources = config.sources.values()
     paths = dict.fromkeys(Path(source.path).expanduser() for source in sources)
-    graders = dict.fromkeys(source.grader or config.grader for source in sources)
     return AuditOptions(
         repo=planning.workspace(),
         data=tuple(path for path in paths if path.exists()),
         model=config.model.name,
-        graders=tuple(name for name in graders if ".py:" in name),
+        graders=tuple(config.user_functions),
         parent=Path(config.parent) if config.parent else None,
     )
 

@@ -16,6 +16,13 @@ def remarks(plan: Plan, seeds: Mapping[str, Metrics]) -> list[str]:
     said = []
     if config.task == "diagnostic":
         said.append("This is a mechanism diagnostic on random tokens, not evidence of reflection or reasoning.")
+    elif total("notes_not_screened"):
+        said.append(
+            f"{total('notes_not_screened')} of {total('notes_written')} notes were not screened for leaks: their "
+            "problems have no reference answer, and the run has no grading.screen."
+        )
+    elif config.method.arm is not Arm.GRPO and config.grading.screen:
+        said.append("Notes were screened by the run's own function, in place of the built-in screen.")
     elif config.method.arm is not Arm.GRPO:
         said.append("The leak screen matches values, and can miss a leak by paraphrase.")
     if any(source.path == "builtin:control" for source in config.sources.values()):
@@ -41,4 +48,13 @@ def remarks(plan: Plan, seeds: Mapping[str, Metrics]) -> list[str]:
         )
     if failures := total("grader_errors") + total("grader_timeouts"):
         said.append(f"The grader failed or timed out on {failures} of {total('responses_graded')} responses.")
+    if total("responses_undecided"):
+        said.append(
+            "Nothing says which rewards are a pass, so there is no pass rate. See grading.pass_by and threshold."
+        )
+    if total("responses_skipped"):
+        said.append(
+            f"The grader returned None for {total('responses_skipped')} of {total('responses_graded')} responses, "
+            "which pass rates count as not passed."
+        )
     return said

@@ -13,16 +13,18 @@ _DEFINING: dict[str, Any] = {
     "grader": True,
     "parent": True,
     "grading": True,
-    "model": {"thinking"},
-    "prompts": {"system", "problem"},
-    "sampling": {"temperature", "max_tokens"},
+    "model": {"thinking", "adapter"},
+    "prompts": {"format", "prefill", "system", "problem"},
+    "sampling": {"temperature", "max_tokens", "stop_ids"},
     "evaluation": {"samples"},
 }
 
 
 def _shown(key: str, value: Any) -> str:
     """Reports and model cards get passed on, so a file is named without the folders above it."""
-    if key.endswith(("path", "grader", "parent")) and PurePath(value).is_absolute():
+    if key.endswith("grader") and isinstance(value, list):
+        return " + ".join(f"{one.get('weight', 1):g} x {_shown(key, one['name'])}" for one in value)
+    if key.endswith(("path", "grader", "screen", "parent", "adapter")) and PurePath(value).is_absolute():
         value = PurePath(value).name
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}... ({len(text):,} characters)"

@@ -1,5 +1,6 @@
 """The metrics of one slot."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -8,11 +9,12 @@ from statistics import fmean
 
 from rshd.metrics.held_out import evaluation_metrics
 from rshd.metrics.probes import probe_metrics
+from rshd.metrics.rewards import reward_sums
 from rshd.metrics.scalar_loss import aux_loss, token_weights
 from rshd.schemas.base import Metrics
 from rshd.schemas.config import Config
 from rshd.schemas.problem import Problem
-from rshd.schemas.records import Evaluation, Finish, Mark, Origin, Outcome, Replay, Rollout, Verdict
+from rshd.schemas.records import NOT_SCREENED, Evaluation, Finish, Mark, Origin, Outcome, Replay, Rollout, Verdict
 from rshd.schemas.slots import Slot, Stage
 from rshd.schemas.step import Step
 
@@ -34,6 +36,8 @@ def _graded(stage: Stage, records: Sequence[Rollout | Replay | Evaluation]) -> M
         "responses_graded": len(records),
         "grader_errors": marks[Mark.ERROR],
         "grader_timeouts": marks[Mark.TIMEOUT],
+        "responses_undecided": marks[Mark.UNDECIDED],
+        "responses_skipped": marks[Mark.SKIPPED],
     }
 
 
@@ -41,16 +45,22 @@ def _rollout(step: Step) -> Metrics:
     groups, rollouts = step.groups().values(), step.rollouts
     cut_off = [rollout for rollout in rollouts if rollout.sample.finish is not Finish.STOP]
     failed = sum(rollout.grade.mark is Mark.FAIL for rollout in rollouts)
-    return _graded(Stage.ROLLOUT, rollouts) | {
-        "rollouts": len(rollouts),
-        "rollouts_passed": sum(group.passes for group in groups),
-        "rollouts_failed": failed,
-        "rollouts_cut_off": len(cut_off),
-        "rollouts_wrong": failed - sum(rollout.grade.mark is Mark.FAIL for rollout in cut_off),
-        "groups": len(groups),
-        "groups_all_fail": sum(group.passes == 0 for group in groups),
-        "groups_mixed": sum(0 < group.passes < group.size for group in groups),
-    }
+    return (
+        _graded(Stage.ROLLOUT, rollouts)
+        | reward_sums([rollout.grade for rollout in rollouts])
+        | {
+            "entropy_sum": math.fsum(rollout.sample.entropy or 0.0 for rollout in rollouts),
+            "rollouts_undecided": sum(rollout.grade.mark is Mark.UNDECIDED for rollout in rollouts),
+            "rollouts": len(rollouts),
+            "rollouts_passed": sum(group.passes for group in groups),
+            "rollouts_failed": failed,
+            "rollouts_cut_off": len(cut_off),
+            "rollouts_wrong": failed - sum(rollout.grade.mark is Mark.FAIL for rollout in cut_off),
+            "groups": len(groups),
+            "groups_all_fail": sum(group.passes == 0 for group in groups),
+            "groups_mixed": sum(0 < group.passes < group.size for group in groups),
+        }
+    )
 
 
 def _mismatch(expected: Sequence[tuple[int, int]], found: Sequence[tuple[int, int]]) -> int:
@@ -69,6 +79,15 @@ def _note(step: Step, round_: int) -> Metrics:
         "notes_retried": sum(note.origin is Origin.RETRY for note in notes),
         "notes_missing": _mismatch(due, [note.place for note in notes]),
         "tokens_note": sum(len(note.sample.ids) for note in notes if note.sample),
+    }
+
+
+def _screen(step: Step, round_: int) -> Metrics:
+    screenings = step.screenings(round_)
+    return {
+        "notes_screened": len(screenings),
+        "notes_clean": sum(one.verdict is Verdict.CLEAN for one in screenings),
+        "notes_not_screened": sum(one.reason == NOT_SCREENED for one in screenings),
     }
 
 
@@ -96,14 +115,19 @@ def _update(step: Step, config: Config) -> Metrics:
     teacher, student = [one.teacher for one in update.targets], [one.student for one in update.targets]
     weights = token_weights(teacher, student, clip)
     sampled = {rollout.place: rollout.sample.logprobs for rollout in step.rollouts}
-    has_signal = bool(update.scored) or (config.method.distill_weight > 0 and any(weights))
+    gaps = [
+        a - b for one in update.scored if one.reference for a, b in zip(sampled[one.place], one.reference, strict=True)
+    ]
+    pulled = (
+        any(one.advantage for one in update.scored) or any(gaps) or (config.method.distill_weight > 0 and any(weights))
+    )
     moved = update.gradient_norm > 0 and update.step_l2 > 0
     changed = any(rollout.weights_sha256 != update.weights_before for rollout in step.rollouts)
     return {
         "updates": 1,
-        "updates_idle": int(not has_signal),
+        "updates_idle": int(not pulled),
         "updates_unmoved": int(not moved),
-        "updates_stalled": int(has_signal and not moved),
+        "updates_stalled": int(pulled and update.learning_rate != 0 and not moved),
         "updates_on_changed_weights": int(changed),
         "teacher_gradients": update.teacher_gradients,
         "distilled_tokens": len(weights),
@@ -116,6 +140,8 @@ def _update(step: Step, config: Config) -> Metrics:
         "loss_aux": update.loss_aux,
         "gradient_norm": update.gradient_norm,
         "parameter_delta_l2": update.delta_l2,
+        "learning_rate": update.learning_rate or 0.0,
+        "kl": math.fsum(gap * gap for gap in gaps) / (2 * len(gaps)) if gaps else 0.0,
     }
 
 
@@ -129,8 +155,7 @@ def measure(slot: Slot, step: Step, context: Context) -> Metrics:
         case Stage.NOTE:
             return _note(step, slot.round)
         case Stage.SCREEN:
-            verdicts = [screening.verdict for screening in step.screenings(slot.round)]
-            return {"notes_screened": len(verdicts), "notes_clean": verdicts.count(Verdict.CLEAN)}
+            return _screen(step, slot.round)
         case Stage.REPLAY:
             return _replay(step, slot.round)
         case Stage.ADMIT:
@@ -146,4 +171,4 @@ def measure(slot: Slot, step: Step, context: Context) -> Metrics:
 def note_counters() -> list[str]:
     """The metrics of a round's four stages. A run with no rounds reports them all as zero."""
     empty = Step({(stage, round_): [] for stage in Stage for round_ in (0, 1)})
-    return [*_note(empty, 1), "notes_screened", "notes_clean", *_replay(empty, 1), *_admit(empty, 1)]
+    return [*_note(empty, 1), *_screen(empty, 1), *_replay(empty, 1), *_admit(empty, 1)]

@@ -5,18 +5,20 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from rshd.metrics import held_out
 from rshd.metrics.chance import Trial, chance_metrics
+from rshd.metrics.rewards import reward_means
 from rshd.metrics.stages import note_counters
 from rshd.receipts.run import Run
 from rshd.schemas.base import Metrics
 from rshd.schemas.records import Outcome
-from rshd.schemas.slots import Slot, Stage, seed_slots
+from rshd.schemas.slots import Slot, Stage, counted, seed_slots
 from rshd.schemas.statements import Spread
 from rshd.stages.rollout import draw
 from rshd.stages.tasks.interface import TRAIN
 
 # Every other metric is a count, and is summed.
 _LARGEST = {"aux_loss_error", "empty_aux_loss", "logprob_drift"}
-_LATEST = {"loss", "loss_grpo", "loss_aux", "gradient_norm", "parameter_delta_l2"}
+_LATEST = {"loss", "loss_grpo", "loss_aux", "gradient_norm", "parameter_delta_l2", "learning_rate", "kl"}
+_RESTING_ON_PASSES = ("pass_rate", "all_fail_share")
 
 _SHARES = {
     "pass_rate": (("rollouts_passed",), "rollouts"),
@@ -42,13 +44,35 @@ def fold(slots: Iterable[Metrics]) -> Metrics:
         if whole in total:
             total[name] = sum(total.get(part, 0) for part in parts) / total[whole] if total[whole] else 0.0
     total["tokens_training"] = total["tokens_rollout"] + total["tokens_note"] + total["tokens_replay"]
-    return total
+    if total["tokens_rollout"] and "entropy_sum" in total:
+        total["entropy"] = total["entropy_sum"] / total["tokens_rollout"]
+    for name in _RESTING_ON_PASSES if total.get("rollouts_undecided") else ():
+        del total[name]
+    return total | reward_means(total)
+
+
+def _without_unclear_passes(total: Metrics, slots: Mapping[Slot, Metrics], run: Run) -> Metrics:
+    """A grader that was once unclear gives no pass rate anywhere: where it gave only 0 and 1, that was chance."""
+    graders = {name: origin.grader for name, origin in run.plan.data.items()}
+    unclear = [graders[TRAIN]] if total.get("rollouts_undecided") else []
+    for metrics in (metrics for slot, metrics in slots.items() if slot.stage is Stage.EVALUATE):
+        sets = run.config.data.eval
+        unclear += [graders[f"eval-{name}"] for name in sets if f"{held_out.PREFIX}{name}.pass_rate" not in metrics]
+    prefixes = tuple(f"{held_out.PREFIX}{name}." for name in run.config.data.eval if graders[f"eval-{name}"] in unclear)
+    return {
+        name: value
+        for name, value in total.items()
+        if not (name.startswith(prefixes) and held_out.rests_on_passes(name))
+        and not (name in _RESTING_ON_PASSES and graders[TRAIN] in unclear)
+    }
 
 
 def _trials(run: Run, slots: Iterable[Slot]) -> Iterator[Trial]:
     for slot in slots:
         if (slot.stage, slot.round) == (Stage.ADMIT, 1):
-            rows = draw(slot.seed, slot.step, run.config.problems_per_step, run.plan.data[TRAIN].problems)
+            rows = draw(
+                slot.seed, counted(slot, run.config).step, run.config.problems_per_step, run.plan.data[TRAIN].problems
+            )
             for decision in run.rows(slot):
                 if decision["outcome"] in (Outcome.ADMITTED, Outcome.NO_GAIN):
                     yield Trial(rows[decision["position"]], decision["group_passes"], decision["replay_passes"])
@@ -59,12 +83,11 @@ def seed_metrics(run: Run, seed: int) -> Metrics:
     config = run.config
     slots = {slot: run.receipt(slot).predicate.metrics for slot in seed_slots(config, seed) if run.has(slot)}
     total = fold(slots.values()) | chance_metrics(_trials(run, slots), config.method.group_size, config.method.replays)
-    before = slots.get(Slot(seed=seed, step=0, stage=Stage.EVALUATE))
-    for name in config.data.eval if before else ():
-        key = f"{held_out.PREFIX}{name}.pass_rate"
-        total[f"{key}_before"] = (before or {})[key]
-        if len(config.data.eval) == 1:
-            total |= {"eval_pass_rate": total[key], "eval_pass_rate_before": total[f"{key}_before"]}
+    before = slots.get(Slot(seed=seed, step=0, stage=Stage.EVALUATE), {})
+    keys = (f"{held_out.PREFIX}{name}.{figure}" for name in config.data.eval for figure in ("pass_rate", "reward_mean"))
+    total = _without_unclear_passes(total | {f"{key}_before": before[key] for key in keys if key in before}, slots, run)
+    if len(config.data.eval) == 1 and (key := f"{held_out.PREFIX}{next(iter(config.data.eval))}.pass_rate") in total:
+        total |= {"eval_pass_rate": total[key], "eval_pass_rate_before": total[f"{key}_before"]}
     return dict(sorted(total.items()))
 
 

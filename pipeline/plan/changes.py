@@ -1,14 +1,16 @@
 """Whether the settings, code, data and model at hand are still those that a run was planned with."""
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from rshd.plan import base_model, planning
+from rshd.plan import base_model, copies, planning
 from rshd.plan.data_sets import load_set
-from rshd.plan.planning import PROMPTS, code_paths
 from rshd.receipts import codec, digests, layout, source
 from rshd.receipts.run import Run
+from rshd.receipts.store import own_source_command
 from rshd.schemas.config import Config
 from rshd.schemas.errors import Refused
 
@@ -27,18 +29,27 @@ def differing(one: Any, other: Any) -> dict[str, tuple[Any, Any]]:
     return {key: (left.get(key), right.get(key)) for key in left | right if left.get(key) != right.get(key)}
 
 
-def code_digests(config: Config) -> dict[str, str]:
-    return {name: digests.of_bytes(path.read_bytes()) for name, path in code_paths(config).items()}
-
-
-def planned_code(run: Run) -> dict[str, str]:
+@dataclass(frozen=True)
+class PlannedCode:
     """Prompt files are left out: their text is in the plan's config, and they are not read again."""
-    return {name: one for name, one in run.source_digests.items() if not name.startswith(source.USER + PROMPTS)}
 
+    package: dict[str, str]
+    functions: set[str]
+    """The digests of the files of the user's functions, wherever those lie now."""
 
-def changed_code(run: Run) -> list[str]:
-    planned, found = planned_code(run), code_digests(run.config)
-    return sorted(name for name in planned.keys() | found.keys() if planned.get(name) != found.get(name))
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        package = {name: one for name, one in run.source_digests.items() if not name.startswith(source.USER)}
+        return cls(package, copies.planned_function_digests(run))
+
+    def changed_package(self) -> list[str]:
+        found = {name: digests.of_bytes(path.read_bytes()) for name, path in source.package_files().items()}
+        return sorted(name for name in self.package.keys() | found.keys() if self.package.get(name) != found.get(name))
+
+    def changed_functions(self, config: Config, at_hand: Mapping[str, str]) -> list[str]:
+        found = copies.function_digests(at_hand.get(name, name) for name in config.user_functions)
+        changed = [str(path) for path, digest in found.items() if digest not in self.functions]
+        return changed or (["a module that the grader imports"] if set(found.values()) != self.functions else [])
 
 
 def changed_data(run: Run) -> list[str]:
@@ -49,12 +60,27 @@ def changed_data(run: Run) -> list[str]:
     ]
 
 
-def refuse_changed(run: Run, names: list[str]) -> None:
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - 1} more file(s)" if len(names) > 1 else ""
+    return f"{names[0]}{more} changed after the run was planned"
+
+
+def refuse_changed_code(run: Run, at_hand: Mapping[str, str]) -> None:
+    """The data is not looked at, since the run has its own copy of the problems."""
+    planned = PlannedCode.of(run)
+    if names := planned.changed_package():
+        # The run's copy of the source has no weights, so it borrows the installed ones.
+        built_in = run.config.model.name == base_model.CONTROL
+        model = f" --model {shlex.quote(str(base_model.locate(base_model.CONTROL, None)))}" if built_in else ""
+        command = own_source_command(run) + model
+        raise Refused(f"{_listed(names)}. If you trust the run's own copy of rshd, finish it with: {command}")
+    try:
+        names = planned.changed_functions(run.config, at_hand)
+    except Refused as error:
+        raise Refused(f"{error}, or name your copy with `rshd resume RUN --grader FILE.py`") from None
     if names:
-        more = f" and {len(names) - 1} more file(s)" if len(names) > 1 else ""
         raise Refused(
-            f"{names[0]}{more} changed after the run was planned, so it cannot go on. Put the old version back "
-            f"(the run's source is in {run.path / layout.SOURCE}) and use `rshd resume`, or start a new run."
+            f"{_listed(names)}. Put the old version back, or name a copy of it with `rshd resume RUN --grader FILE.py`"
         )
 
 
@@ -76,7 +102,10 @@ def stale(run: Run, requested: Config) -> list[str]:
     if settings := changed_settings(run, requested):
         return settings
     config, plan = run.config, run.plan
-    found = changed_code(run) + changed_data(run) + list(_changed_folders(run))
+    code = PlannedCode.of(run)
+    found = (
+        code.changed_package() + code.changed_functions(config, {}) + changed_data(run) + list(_changed_folders(run))
+    )
     files = [one.path for name, one in config.sources.items() if plan.data[name].sha256]
     found += [path for path in files if not Path(path).expanduser().exists()]
     if config.model.name and plan.model:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 from rshd.receipts import layout
@@ -12,6 +13,9 @@ from rshd.receipts.store import Content
 from rshd.schemas.config import Config
 from rshd.schemas.errors import Damaged, Refused
 from rshd.schemas.statements import Model
+
+# A checkpoint's trained weights have this before their names.
+WEIGHTS = "weights/"
 
 
 def matched_steps(other: Run) -> int:
@@ -27,11 +31,11 @@ def final_checkpoint(run: Run, seed: int) -> Path:
     return path
 
 
-def _copy_weights(checkpoint: Path, path: Path) -> None:
+def _copy_tensors(file: Path, prefix: str, path: Path) -> None:
     from rshd.stages.policy.train import weights
-    from rshd.stages.policy.train.trainer import trained_weights
 
-    weights.save(trained_weights(weights.load(checkpoint)), path)
+    found = weights.load(file).items()
+    weights.save({name.removeprefix(prefix): tensor for name, tensor in found if name.startswith(prefix)}, path)
 
 
 def check_parent(config: Config, model: Model | None, parent: Run) -> None:
@@ -43,17 +47,40 @@ def check_parent(config: Config, model: Model | None, parent: Run) -> None:
     if len(bases) > 1 or len(shapes) > 1:
         raise Refused(f"parent: {parent.path} has another base model, tuning or adapter shape; use its model settings")
     seeds = parent.config.seeds
-    if len(seeds) > 1 and not set(config.seeds) <= set(seeds):
+    if config.continues:
+        if not parent.plan.rules.exact:
+            raise Refused(
+                f"continue: {parent.path} was trained in 0.1.0's arithmetic; use it as a parent without continue"
+            )
+        for key in ("problems_per_step", "optimizer.name"):
+            if (theirs := attrgetter(key)(parent.config)) != attrgetter(key)(config):
+                raise Refused(f"continue: {parent.path} has {key}={theirs}, which a continuation keeps")
+    if (len(seeds) > 1 or config.continues) and not set(config.seeds) <= set(seeds):
         raise Refused(f"parent: {parent.path} has the seeds {list(seeds)}; choose among those")
 
 
-def handed_down(parent: Run, seed: int) -> Path:
-    """A seed goes on from the parent's seed of the same number, or from its only one."""
-    return final_checkpoint(parent, seed if seed in parent.config.seeds else parent.config.seeds[0])
+def steps_before(config: Config, parent: Config | None) -> dict[str, int]:
+    """The settings that say where a child takes up."""
+    return {
+        "steps_before": parent.steps_before + parent.steps if parent else 0,
+        "optimizer_steps_before": parent.optimizer_steps_before + parent.steps if parent and config.continues else 0,
+    }
+
+
+def handed_down(config: Config, parent: Run) -> dict[str, tuple[Path, str]]:
+    """For each of a child's inputs, the parent's file and the prefix of the tensors that are taken from it."""
+    if not config.continues:
+        # A seed goes on from the parent's seed of the same number, or from its only one.
+        seeds = {seed: seed if seed in parent.config.seeds else parent.config.seeds[0] for seed in config.seeds}
+        return {layout.parent_weights(seed): (final_checkpoint(parent, its), WEIGHTS) for seed, its in seeds.items()}
+    listed = parent.plan_receipt.digests
+    began = (name for name in (layout.ADAPTER, *map(layout.parent_weights, config.seeds)) if name in listed)
+    ended = {layout.parent_checkpoint(seed): final_checkpoint(parent, seed) for seed in config.seeds}
+    return {name: (path, "") for name, path in (ended | {name: parent.weights(name, listed) for name in began}).items()}
 
 
 def inherited_files(config: Config, parent: Run) -> dict[str, Content]:
-    return {layout.parent_weights(seed): partial(_copy_weights, handed_down(parent, seed)) for seed in config.seeds}
+    return {name: partial(_copy_tensors, *taken) for name, taken in handed_down(config, parent).items()}
 
 
 def sealed_as(seal_sha256: str, places: Iterable[Path]) -> Run | None:

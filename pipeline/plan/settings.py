@@ -1,5 +1,6 @@
 """From a preset, a params file and `--set` overrides to one validated config."""
 
+import copy
 import difflib
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,13 +10,15 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from rshd.plan import other_trainers
+from rshd.receipts.run import Run
 from rshd.schemas.base import Frozen
 from rshd.schemas.config import Config
 from rshd.schemas.errors import Refused
 
 M = TypeVar("M", bound=Frozen)
 
-PRESETS = ("diagnostic", "control", "smol", "paper")
+PRESETS = ("diagnostic", "control", "smol", "standard", "paper")
 MAX_TEXT_BYTES = 2**20
 
 
@@ -66,9 +69,13 @@ def validate(model: type[M], values: Any, where: str) -> M:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        first = error.errors()[0]
+        # Of a value that may be a name or a list, the fault in the list says more.
+        first = max(error.errors()[:2], key=lambda one: "str" not in one["loc"])
+    first["loc"] = tuple(part for part in first["loc"] if part != "str" and "[" not in str(part))
     key = ".".join(map(str, first["loc"]))
     if first["type"] == "extra_forbidden":
+        if model is Config and (advice := other_trainers.advice(key, first["input"])):
+            raise Refused(f"{where}: {advice}")
         leaf = str(first["loc"][-1])
         near = difflib.get_close_matches(leaf, _known_keys(model) - {leaf}, n=1)
         raise Refused(f"{where}: unknown key '{key}'" + (f"; did you mean '{near[0]}'?" if near else ""))
@@ -87,7 +94,7 @@ def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
 def _is_text(path: Sequence[str]) -> bool:
     """Whether the setting is free text, which must not be read as YAML: a prompt may hold `{{` or `: `."""
     if path[0] == "data":
-        return len(path) > 2 and path[-1] in ("path", "subset", "split", "revision", "grader")
+        return len(path) > 2 and path[-1] in ("path", "subset", "split", "revision")
     kind: Any = Config
     for key in path:
         field = getattr(kind, "model_fields", {}).get(key)
@@ -108,15 +115,45 @@ def _assign(values: dict[str, Any], assignment: str) -> None:
         values = values[section]
     if path == ["seeds"] and not text.startswith("["):
         text = f"[{text}]"
-    values[leaf] = text if _is_text(path) and text != "null" else _yaml(text, f"--set {key}")
+    as_written = _is_text(path) or (leaf == "grader" and not text.lstrip().startswith("["))
+    values[leaf] = text if as_written and text != "null" else _yaml(text, f"--set {key}")
+
+
+def _base(values: dict[str, Any], from_file: bool, preset: str | None) -> dict[str, Any]:
+    """What lies beneath the user's own settings."""
+    if preset is None and values.get("continue") is True and isinstance(values.get("parent"), str):
+        parent = Run(values["parent"]).config.model_dump(mode="json")
+        return _merge(parent, {"model": {"adapter": None}, "method": {"match_tokens": None}})
+    text = values["task"] != "diagnostic" if "task" in values else bool({"model", "data"} & values.keys())
+    if preset is None and text and from_file:
+        return {}
+    base = read_mapping(preset_path(preset or ("standard" if text else "diagnostic")))
+    data = values.get("data")
+    if (
+        isinstance(data, dict)
+        and "eval" not in data
+        and _path(data.get("train")) not in (None, _path(base.get("data", {}).get("train")))
+    ):
+        # A preset's held-out set belongs to its own task.
+        base.get("data", {}).pop("eval", None)
+    return base
+
+
+def _path(source: Any) -> Any:
+    return source.get("path") if isinstance(source, dict) else source
 
 
 def load_config(params: Path | None = None, preset: str | None = None, overrides: Sequence[str] = ()) -> Config:
-    """Later layers win. With no preset named, the diagnostic's applies, unless the file describes a text task."""
-    values = read_mapping(params) if params else {}
-    text = values["task"] != "diagnostic" if "task" in values else bool({"model", "data"} & values.keys())
-    if preset or not text:
-        values = _merge(read_mapping(preset_path(preset or "diagnostic")), values)
+    """Later layers win: a preset or a continued parent's settings, then the file, then each override."""
+    written = read_mapping(params) if params else {}
+    own = copy.deepcopy(written)
+    for assignment in overrides:
+        _assign(own, assignment)
+    # Only a file decides that a task is text without naming a model, so `--set model.precision` keeps the diagnostic.
+    named = bool({"model", "data", "task"} & written.keys())
+    if not named and not (isinstance(own.get("model"), dict) and "name" in own["model"]) and "task" not in own:
+        own["task"] = "diagnostic"
+    values = _merge(_base(own, named, preset), written)
     for assignment in overrides:
         _assign(values, assignment)
     return validate(Config, values, str(params) if params and not overrides else "settings")

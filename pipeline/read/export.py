@@ -1,53 +1,27 @@
-"""A sealed run's final weights as a folder that transformers loads."""
+"""A step's weights as a folder that transformers loads."""
 
-import json
 import os
 import shutil
 import tempfile
-import textwrap
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rshd.audit.files.integrity import refuse_damaged
-from rshd.metrics.scoring import describe_scoring, scoring
-from rshd.metrics.steps import held_out_figure
+from rshd.metrics.steps import finished_steps, held_out_figure
 from rshd.plan import base_model
-from rshd.plan.parent import final_checkpoint
-from rshd.read.text import plain
+from rshd.read import summary
+from rshd.read.model_card import Chosen, card, hub_name
+from rshd.receipts import layout
 from rshd.receipts.run import Run
 from rshd.receipts.store import refuse_inside_run
 from rshd.schemas.errors import Refused
+from rshd.train.policy_spec import PolicySpec
 from rshd.train.task import stored_prompter
+from rshd.train.weight_history import WeightHistory
 
-_CARD = """\
----
-library_name: {library}
-tags: [rshd]
-{base}---
-
-# {title}
-
-{usage}
-
-## Origin
-
-The seal is the SHA-256 of the run's `receipt.json`. With that run, `rshd audit` checks how these weights came about.
-
-{origin}
-
-## What the run claims
-
-The export checked that the run's files are whole. It did not check these figures.
-
-{claims}
-"""
-_MERGED = """\
-    model = transformers.AutoModelForCausalLM.from_pretrained(FOLDER)
-
-The weights are {dtype}. Loading them in 16 bits rounds away part of a small update."""
-_ADAPTER = """\
-    model = peft.PeftModel.from_pretrained(base_model, FOLDER)
-
-Merging the adapter into a 16-bit base model rounds away part of a small update."""
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 def _chosen_seed(run: Run, seed: int | None) -> int:
@@ -59,62 +33,61 @@ def _chosen_seed(run: Run, seed: int | None) -> int:
     return seed
 
 
-def _hub_name(run: Run) -> str | None:
-    name, model = run.config.model.name, run.plan.model
-    return name if name and model and model.revision and not Path(name).expanduser().is_absolute() else None
+def _best_step(run: Run, seed: int) -> int:
+    """By the held-out score. Of equals, the latest."""
+    if len(run.config.data.eval) != 1:
+        raise Refused("--step best needs a run with exactly one held-out set; choose a step with --step N")
+    (name,) = run.config.data.eval
+    figure = summary.held_out_score(run, seed, name)
+    scores = {step: held_out_figure(one, name, figure) for step, one in enumerate(finished_steps(run, seed)) if step}
+    ranked = sorted((score, step) for step, score in scores.items() if score is not None)
+    if not ranked:
+        raise Refused(f"--step best: {run.path} has evaluated no trained weights; choose a step with --step N")
+    return ranked[-1][1]
 
 
-def _verbatim(lines: list[str]) -> str:
-    """An indented block, which no text inside it can end."""
-    return textwrap.indent(plain("\n".join(lines)), "    ")
+def _chosen(run: Run, seed: int | None, step: str | None) -> Chosen:
+    seed = _chosen_seed(run, seed)
+    done = sum(run.has(layout.update_slot(seed, number)) for number in range(1, run.config.steps + 1))
+    if step == "best":
+        return Chosen(seed, _best_step(run, seed), True)
+    if step is None and done < run.config.steps:
+        raise Refused(
+            f"{run.path} is unfinished; finish it with `rshd resume`, or export one of its {done} step(s) with --step"
+        )
+    if step is not None and not (step.isdecimal() and len(step) < 9 and 1 <= int(step) <= done):
+        raise Refused(f"--step: expected best, or a number from 1 to {done}, found {step}")
+    return Chosen(seed, int(step or done), False)
 
 
-def _card(run: Run, seed: int, adapter: bool, dtype: str) -> str:
-    plan, config, metrics, hub = run.plan, run.config, run.seal.seeds[str(seed)], _hub_name(run)
-    origin = {
-        "seal": run.seal_sha256,
-        "content": run.seal.content_sha256,
-        "commit": f"{plan.commit or 'none'}{' (dirty)' if plan.commit and plan.source.differences else ''}",
-        "source": plan.source_sha256,
-        # A card gets uploaded, so a local model is named without the folders above it.
-        "base model": hub or Path(config.model.name or "").name,
-        "base revision": plan.model and plan.model.revision,
-        "base SHA-256": plan.model and plan.model.sha256,
-        "parent's seal": plan.parent,
-        "training": f"arm {config.method.arm}, seed {seed}, {config.steps} step(s), {config.precision}",
-    }
-    rates = [
-        f"Pass rate on the held-out set {name}: {held_out_figure(metrics, name, 'pass_rate_before'):.3f} before "
-        f"training, {held_out_figure(metrics, name, 'pass_rate'):.3f} after."
-        for name in config.data.eval
-    ]
-    return _CARD.format(
-        library="peft" if adapter else "transformers",
-        base=f"base_model: {json.dumps(hub)}\n" if hub else "",
-        title=f"{'Adapter' if adapter else 'Model'} from the rshd run {plan.id}",
-        usage=_ADAPTER if adapter else _MERGED.format(dtype=dtype),
-        origin=_verbatim([f"{name:14}{value}" for name, value in origin.items() if value]),
-        claims=_verbatim(
-            [*(rates or ["The run had no held-out set."]), *describe_scoring(scoring(config)), *run.seal.remarks]
-        ),
-    )
+def _parameters(run: Run, chosen: Chosen, base: Path) -> "Mapping[str, Tensor]":
+    """From the step's checkpoint, or else trained again from the one before it."""
+    from rshd.stages.policy.train import weights
+    from rshd.stages.policy.train.trainer import trained_weights
+
+    if kept := run.checkpoint(layout.update_slot(chosen.seed, chosen.step)):
+        return trained_weights(weights.load(kept))
+    if not run.current:
+        raise Refused(f"step {chosen.step} has no checkpoint, and this release cannot repeat it; choose one that has")
+    import torch
+
+    config = run.config if torch.cuda.is_available() else run.config.model_copy(update={"device": "cpu"})
+    spec = PolicySpec(config, run.plan.model, run.chat_format.stop_ids, base)
+    return WeightHistory(run, spec).after(chosen.seed, chosen.step).policy.parameters
 
 
-def _save(run: Run, seed: int, base: Path, adapter: bool, folder: Path) -> None:
+def _save(run: Run, chosen: Chosen, base: Path, adapter: bool, folder: Path) -> None:
     import torch
     from transformers import AutoTokenizer, GenerationConfig
 
     from rshd.stages.policy.model.pretrained import trained_model
-    from rshd.stages.policy.train import weights
-    from rshd.stages.policy.train.trainer import trained_weights
 
     # Never below float32: a step of 1e-5 is far smaller than the spacing of bfloat16 weights.
     config, dtype = run.config, "float64" if run.config.precision == "float64" else "float32"
-    parameters = trained_weights(weights.load(final_checkpoint(run, seed)))
-    model = trained_model(config, base, parameters, getattr(torch, dtype))
+    model = trained_model(config, base, _parameters(run, chosen, base), getattr(torch, dtype))
     tokenizer = AutoTokenizer.from_pretrained(base, trust_remote_code=False)
     if adapter:
-        settings, hub = model.peft_config["default"], _hub_name(run)
+        settings, hub = model.peft_config["default"], hub_name(run)
         settings.base_model_name_or_path = hub or str(base.resolve())
         settings.revision = run.plan.model.revision if hub and run.plan.model else None
         # Left to decide, peft asks the hub whether the vocabulary changed.
@@ -133,13 +106,21 @@ def _save(run: Run, seed: int, base: Path, adapter: bool, folder: Path) -> None:
         )
         model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-    (folder / "README.md").write_text(_card(run, seed, adapter, dtype), encoding="utf-8")
+    (folder / "README.md").write_text(card(run, chosen, adapter, dtype), encoding="utf-8")
     # safetensors makes its files private, whatever the umask.
     for path in folder.glob("*.safetensors"):
         shutil.copymode(folder / "README.md", path)
 
 
-def export(run: Run, out: Path, *, seed: int | None = None, adapter: bool = False, model: Path | None = None) -> None:
+def export(
+    run: Run,
+    out: Path,
+    *,
+    seed: int | None = None,
+    step: str | None = None,
+    adapter: bool = False,
+    model: Path | None = None,
+) -> None:
     """`model` is the base model's folder, if it no longer lies where the run found it."""
     from safetensors import SafetensorError
 
@@ -148,14 +129,12 @@ def export(run: Run, out: Path, *, seed: int | None = None, adapter: bool = Fals
     refuse_inside_run(out)
     if run.plan.model is None:
         raise Refused(f"{run.path} is a diagnostic, which trains no language model; export a text run")
-    if not run.sealed:
-        raise Refused(f"{run.path} is unfinished; finish it with `rshd resume`")
     if adapter and run.config.model.tuning == "full":
         raise Refused(f"{run.path} trained all weights, so it has no adapter; leave out --adapter")
     if model and not model.is_dir():
         raise Refused(f"--model: there is no folder {model}")
-    seed = _chosen_seed(run, seed)
     refuse_damaged(run.path)
+    chosen = _chosen(run, seed, step)
     try:
         base = base_model.planned(run.config, run.plan.model, model)
     except Refused as error:
@@ -166,7 +145,7 @@ def export(run: Run, out: Path, *, seed: int | None = None, adapter: bool = Fals
     with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
         staged = Path(scratch, "model")
         try:
-            _save(run, seed, base, adapter, staged)
+            _save(run, chosen, base, adapter, staged)
         except SafetensorError as error:
             raise Refused(f"cannot write the weights to {out} ({error}); make room there") from None
         staged.rename(out)

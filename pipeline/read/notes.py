@@ -15,7 +15,7 @@ REJECTED = "rejected"
 PENDING = "pending"
 
 _REASONS = {
-    Outcome.BARRED: "the grader failed on a rollout of its group",
+    Outcome.BARRED: "a rollout of its group neither passed nor failed",
     Outcome.OVERFLOW: "problem and note together fill the model's context",
 }
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from rshd.metrics.remarks import remarks
+from rshd.metrics.rewards import item_means
 from rshd.metrics.scoring import describe_scoring, scoring
 from rshd.metrics.totals import seed_metrics, spreads
 from rshd.read.text import number, table
@@ -11,8 +12,9 @@ from rshd.schemas.base import Metrics
 from rshd.schemas.slots import step_slots
 
 _MAIN = (
-    "updates",
     "pass_rate",
+    "entropy",
+    "updates",
     "all_fail_share",
     "cut_off_share",
     "notes_written",
@@ -45,6 +47,12 @@ def _so_far(run: Run) -> dict[str, Metrics]:
                 if ended or not name.startswith("eval") or name.endswith("_before")
             }
     return found
+
+
+def held_out_score(run: Run, seed: int, name: str) -> str:
+    """`pass_rate`, or `reward_mean` where the set has none."""
+    metrics = run.seal.seeds[str(seed)] if run.sealed else seed_metrics(run, seed)
+    return "pass_rate" if f"eval.{name}.pass_rate" in metrics else "reward_mean"
 
 
 def facts(run: Run) -> dict[str, Any]:
@@ -84,8 +92,10 @@ def facts(run: Run) -> dict[str, Any]:
 def describe(run: dict[str, Any], everything: bool = False) -> str:
     seeds = run["seeds"]
     present = {name for metrics in seeds.values() for name in metrics}
-    held_out = [f"eval.{name}.{what}" for name in run["held_out"] for what in ("pass_rate_before", "pass_rate")]
-    names = sorted(present) if everything else [name for name in (*held_out, *_MAIN) if name in present]
+    scores = ("pass_rate_before", "pass_rate", "reward_mean_before", "reward_mean")
+    held_out = [f"eval.{name}.{what}" for name in run["held_out"] for what in scores]
+    main = (*held_out, "reward_mean", *item_means(dict.fromkeys(sorted(present), 0)), *_MAIN)
+    names = sorted(present) if everything else [name for name in main if name in present]
     # Many seeds would not fit a terminal, and are all in --json.
     shown = list(seeds) if everything or len(seeds) <= 8 else []
     spread = ["mean", "std"] if len(seeds) > 1 else []

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from rshd.metrics.held_out import PREFIX
+from rshd.metrics.rewards import item_means
 from rshd.report.series import Series, Training
 
 Point = tuple[float, float]
@@ -111,10 +112,15 @@ def _draw(series: Sequence[Series], metric: str, by_tokens: bool = False, share:
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0) if share else EngFormatter(sep=""))
-        top = 1.0 if share else max(axes.dataLim.y1 * 1.1, 1.0)
-        axes.set_ylim(-0.02 * top, 1.02 * top)
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0) if share else "{x:g}")
+        bottom, top = (0.0, 1.0) if share else (min(axes.dataLim.y0 * 1.1, 0.0), max(axes.dataLim.y1 * 1.1, 0.01))
+        axes.set_ylim(bottom - 0.02 * (top - bottom), top + 0.02 * (top - bottom))
         return _inline(figure)
+
+
+def _is_graded(series: Series) -> bool:
+    """Whether its rewards say more than its pass rates do."""
+    return any(one.total.get("reward_mean") != one.total.get("pass_rate") for one in series.trainings)
 
 
 def _drafts(series: Sequence[Series]) -> Iterator[tuple[str, str, Markup | None]]:
@@ -124,6 +130,10 @@ def _drafts(series: Sequence[Series]) -> Iterator[tuple[str, str, Markup | None]
         title, rate = f"Held-out pass rate: {name}", f"{PREFIX}{name}.pass_rate"
         if sum(other == name for other, _ in sets) > 1:
             title += f" ({digest[:6]})"
+        rewarded = [one for one in having if _is_graded(one)]
+        reward = _draw(rewarded, f"{PREFIX}{name}.reward_mean", share=False)
+        yield title.replace("pass rate", "reward", 1), "Plain prompt, no note.", reward
+        having = [one for one in having if one.score_of(f"{PREFIX}{name}.") == rate]
         yield title, "Plain prompt, no note.", _draw(having, rate)
         yield f"{title}, by cost", "Notes and replays count as cost.", _draw(having, rate, by_tokens=True)
         yield (
@@ -131,8 +141,17 @@ def _drafts(series: Sequence[Series]) -> Iterator[tuple[str, str, Markup | None]
             "Problems with no pass before training, so 0 at first.",
             _draw(having, f"{PREFIX}{name}.base_unsolved.pass_rate"),
         )
-    yield "Training pass rate", "Each step's rollouts, before its update.", _draw(series, "pass_rate")
-    yield "All-fail share", "Groups that give GRPO nothing to learn from.", _draw(series, "all_fail_share")
+    rated = [one for one in series if one.score_of("") == "pass_rate"]
+    yield "Training pass rate", "Each step's rollouts, before its update.", _draw(rated, "pass_rate")
+    yield "Training reward", "The weighted sum that GRPO trains on.", _draw(series, "reward_mean", share=False)
+    for metric in dict.fromkeys(name for one in series for each in one.trainings for name in item_means(each.total)):
+        yield (
+            f"Reward: {metric[len('reward.') : -len('.mean')]}",
+            "Before its weight.",
+            _draw(series, metric, share=False),
+        )
+    yield "All-fail share", "Groups in which no rollout passed.", _draw(rated, "all_fail_share")
+    yield "Entropy", "Nats a token, over the rollouts.", _draw(series, "entropy", share=False)
     yield "Response length", "Mean tokens of a rollout.", _draw(series, "mean_length", share=False)
 
 

@@ -85,7 +85,7 @@ def _examine(path: Path, name: str, files: AuditReport, given: Sequence[AuditRep
     audits = [one for one in given if _same_run(one, files)]
     found = _merged([files, *audits])
     levels = {level: _standing(level, [files, *audits], found) for level in Level}
-    broken = [check.number for check in files.open_checks if not check.tie]
+    broken = [check.number for check in files.open_checks if not check.tie and check.number != checks.HELD.number]
     unfinished = broken == [checks.SEAL.number] and not Run(path).sealed
     failed = (check for check in found.values() if check.status is Status.FAILED)
     failure = next((check for check in failed if not (unfinished and check.number == checks.SEAL.number)), None)

@@ -43,7 +43,13 @@ def _pack(value: object) -> str:
 
 
 def _problem_text(problem: Problem) -> str:
-    return "\n\n".join([*(f"{turn.role}: {turn.content}" for turn in problem.context), problem.prompt])
+    return "\n\n".join(
+        [
+            *(f"{turn.role}: {turn.content}" for turn in problem.context),
+            problem.prompt,
+            *[f"assistant: {problem.prefill}"] * bool(problem.prefill),
+        ]
+    )
 
 
 class _Packer:

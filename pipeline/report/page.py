@@ -54,6 +54,7 @@ def _environment() -> jinja2.Environment:
         whole=lambda number: f"{number:,.0f}",
         heading=lambda name: name.replace("_", " ").capitalize(),
         number=number,
+        score=verdict.score,
         metric_title=verdict.metric_title,
         settings=lambda config: json.dumps(config.model_dump(mode="json"), indent=2, ensure_ascii=False),
         leaf=lambda name: Path(name).name if Path(name).is_absolute() else name,

@@ -74,6 +74,13 @@ class Series:
     def mean(self, metric: str) -> float | None:
         return fmean(values) if (values := self.values(metric)) else None
 
+    def score_of(self, prefix: str) -> str:
+        """The pass rate's name, or where some seed has none, the mean reward's."""
+        unclear = any(
+            f"{prefix}reward_mean" in one.total and f"{prefix}pass_rate" not in one.total for one in self.trainings
+        )
+        return prefix + ("reward_mean" if unclear else "pass_rate")
+
     @property
     def funnel(self) -> dict[str, float]:
         """Notes by outcome. The rare outcomes, and notes not yet decided, are `other`."""

@@ -49,18 +49,23 @@ def compared(examined: Sequence[Examined]) -> Comparison | str:
 
 
 def metric_title(metric: str) -> str:
-    if metric.startswith(PREFIX):
-        return f"held-out pass rate ({metric.split('.')[1]})"
-    return "training pass rate"
+    figure = "mean reward" if metric.endswith("reward_mean") else "pass rate"
+    return f"held-out {figure} ({metric.split('.')[1]})" if metric.startswith(PREFIX) else f"training {figure}"
 
 
-def points(share: float) -> str:
-    return f"{100 * share:+.1f}".replace("-", "−")
+def points(difference: float, metric: str = "pass_rate") -> str:
+    """Of a share in points; of a reward as it is."""
+    return (f"{difference:+.3g}" if metric.endswith("reward_mean") else f"{100 * difference:+.1f}").replace("-", "−")
+
+
+def score(value: float | None, metric: str) -> str:
+    return "–" if value is None else f"{value:.3g}" if metric.endswith("reward_mean") else f"{value:.1%}"
 
 
 def _clause(found: Contrast) -> str:
-    interval = "" if found.low is None or found.high is None else f", {points(found.low)} to {points(found.high)}"
-    return f"{_FINDINGS[found.verdict]} {found.baseline} ({points(found.difference)} points{interval})"
+    ends = [points(end, found.metric) for end in (found.low, found.high) if end is not None]
+    size = points(found.difference, found.metric) + ("" if found.metric.endswith("reward_mean") else " points")
+    return f"{_FINDINGS[found.verdict]} {found.baseline} ({', '.join(filter(None, [size, ' to '.join(ends)]))})"
 
 
 def _sentence(contrasts: Sequence[Contrast]) -> str:
@@ -71,13 +76,13 @@ def _alone(series: Series) -> str:
     if not series.sealed:
         return "The run is unfinished, so it claims nothing yet."
     sentences = [
-        f"Held-out pass rate ({name}) went from {before:.1%} to {after:.1%}."
-        for name in series.config.data.eval
-        if (before := series.mean(f"{PREFIX}{name}.pass_rate_before")) is not None
-        and (after := series.mean(f"{PREFIX}{name}.pass_rate")) is not None
+        f"{metric_title(metric).capitalize()} went from {score(series.mean(f'{metric}_before'), metric)} "
+        f"to {score(series.mean(metric), metric)}."
+        for metric in (series.score_of(f"{PREFIX}{name}.") for name in series.config.data.eval)
     ]
-    training = "" if (rate := series.mean("pass_rate")) is None else f"Training pass rate was {rate:.1%}. "
-    return " ".join(sentences) or f"{training}No held-out set was evaluated, so no gain is claimed."
+    metric = series.score_of("")
+    training = f"{metric_title(metric).capitalize()} was {score(series.mean(metric), metric)}."
+    return " ".join(sentences) or f"{training} No held-out set was evaluated, so no gain is claimed."
 
 
 def claimed(examined: Sequence[Examined], series: Sequence[Series], comparison: Comparison | str) -> Statement:

@@ -101,8 +101,8 @@ def _loss(name: str, lifts: Sequence[float], config: Config) -> LossProbe:
     teacher = tuple(logprob + lift for logprob, lift in zip(student, lifts, strict=True))
     step, policy = _step(0, 0, replay_logprobs=teacher), _ChosenScores(student)
     _decide(step, Outcome.ADMITTED if lifts else Outcome.NO_GAIN)
-    method = config.method.model_copy(update={"arm": Arm.RSHD, "rounds": 1, "distill_weight": 1.0})
-    batch = batch_of(step, method)
+    method = config.method.model_copy(update={"arm": Arm.RSHD, "rounds": 1, "distill_weight": 1.0, "beta": 0.0})
+    batch = batch_of(step, config.model_copy(update={"method": method}), reference=lambda pairs: [])
     scores, gradient_T = list(backward(cast(Policy, policy), batch).values()), policy.student_T.grad
     return LossProbe(
         name=name,
@@ -119,8 +119,11 @@ def _admission(
 ) -> AdmissionProbe:
     note = f"The answer is {task.train[0].answer}" if name == "leak" else ""
     step = _step(group_passes, replay_passes, note)
-    if name == "leak":
+    if name == "leak" and task.train[0].answer and not config.grading.screen:
         step.records[Stage.SCREEN, 1] = screen(_slot(Stage.SCREEN), step, task, config)
+    elif name == "leak":
+        # No note is known to leak here, so only what admission makes of that verdict is probed.
+        step.records[Stage.SCREEN, 1] = [Screening(position=0, index=_GROUP - 1, verdict=Verdict.LEAKED)]
     return AdmissionProbe(
         name=name,
         note=note,
@@ -144,7 +147,7 @@ class _Listener:
 
 
 def _writer(answer: str, task: Task, config: Config) -> WriterProbe:
-    problem = task.train[0].model_copy(update={"answer": answer, "columns": {"answer": answer}})
+    problem = task.train[0].model_copy(update={"answer": answer, "reference": [answer], "columns": {"answer": answer}})
     swapped = replace(task, problems={TRAIN: [problem]})
     config = config.model_copy(update={"method": config.method.model_copy(update={"arm": Arm.RSHD})})
     step, listener = _step(0, 0), _Listener()

@@ -11,12 +11,25 @@ from rshd.schemas.records import Update
 from rshd.schemas.slots import Slot, Stage
 from rshd.schemas.statements import Environment
 from rshd.schemas.step import Step
+from rshd.stages.policy.train.schedule import rate_share
 from rshd.stages.update import batch_of, update
 from rshd.train import environment
 from rshd.train.policy_spec import PolicySpec, build
 
 if TYPE_CHECKING:
-    from rshd.stages.policy.train.trainer import Trainer
+    from rshd.stages.policy.train.trainer import Start, Trainer
+
+
+def start_of(run: Run, seed: int) -> "Start":
+    from rshd.stages.policy.train import weights
+    from rshd.stages.policy.train.trainer import Start
+
+    listed = run.plan_receipt.digests
+    inherited, adapter, checkpoint = (
+        weights.load(run.weights(name, listed)) if name in listed else None
+        for name in (layout.parent_weights(seed), layout.ADAPTER, layout.parent_checkpoint(seed))
+    )
+    return Start(adapter if inherited is None else inherited, inherited is not None, checkpoint)
 
 
 class WeightHistory:
@@ -40,24 +53,18 @@ class WeightHistory:
     def _trainer(self) -> "Trainer":
         return self._builder(self._spec)
 
-    def _begin(self, trainer: "Trainer", seed: int) -> None:
-        from rshd.stages.policy.train import weights
-
-        name, listing = layout.parent_weights(seed), self._run.plan_receipt.digests
-        trainer.begin(seed, weights.load(self._run.weights(name, listing)) if self._run.plan.parent else None)
-
     def _rebuild(self, seed: int, step: int) -> None:
         from rshd.stages.policy.train import weights
 
         run, trainer, self._place = self._run, self._trainer, None
         kept = ((number, run.checkpoint(layout.update_slot(seed, number))) for number in range(step, 0, -1))
         start, path = next(((number, path) for number, path in kept if path), (0, None))
-        self._begin(trainer, seed)
+        trainer.begin(seed, start_of(run, seed))
         if path:
             trainer.restore(weights.load(path))
         for number in range(start + 1, step + 1):
-            trainer.backward(batch_of(run.step(seed, number), run.config.method))
-            trainer.step()
+            trainer.backward(batch_of(run.step(seed, number), run.config, trainer.reference))
+            trainer.step(rate_share(run.config, number))
         if not self._recorded(seed, step) <= {trainer.digest()}:
             raise Damaged(f"seed {seed}, step {step}: the records do not give the recorded weights; audit the run")
 
@@ -77,6 +84,6 @@ class WeightHistory:
     def learn(self, slot: Slot, step: Step) -> Update:
         trainer = self.after(slot.seed, slot.step - 1)
         self._place = None
-        record = update(step, trainer, self._run.config.method)
+        record = update(slot, step, trainer, self._run.config)
         self._place = slot.seed, slot.step
         return record

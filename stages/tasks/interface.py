@@ -33,6 +33,9 @@ class Prompter(Protocol):
     def stop_ids(self) -> tuple[int, ...]: ...
 
     @property
+    def hidden_tokens(self) -> tuple[str, ...]: ...
+
+    @property
     def context(self) -> int: ...
 
     @property

@@ -13,7 +13,7 @@ from rshd.receipts import digests, layout, store
 from rshd.receipts.run import Run
 from rshd.schemas.records import Finish
 from rshd.schemas.slots import Stage, run_slots
-from rshd.stages.generate import generate
+from rshd.stages.generate import generate, shown
 from rshd.stages.policy.interface import Pair
 from rshd.stages.streams import Stream
 from rshd.stages.update import batch_of
@@ -42,7 +42,7 @@ class Scene:
     history: object
     run: Run
     culprit: object = None
-    """The false record, where the lie is sandbox to one."""
+    """The false record, where the lie is confined to one."""
 
     def honest(self):
         return list(_compute(self.slot, self.step, self.task, self.history, self.run))
@@ -71,14 +71,25 @@ class Scene:
     def with_ids(self, record, ids, logprobs=None):
         """The record with other tokens, their true log-probs, and the text, ending and grade that they give."""
         prompter, ids = self.task.prompter, tuple(ids)
-        logprobs = logprobs or self.trainer.policy.examine([Pair(record.sample.prompt_ids, ids)], [0])[0].logprobs
-        logprobs = tuple(array("f", logprobs))
+        (true,) = self.trainer.policy.examine([Pair(record.sample.prompt_ids, ids)], [0])
+        logprobs = tuple(array("f", logprobs or true.logprobs))
         finish = Finish.STOP if not prompter.stop_ids or ids[-1] in prompter.stop_ids else Finish.LENGTH
-        sample = edit(record.sample, ids=ids, logprobs=logprobs, finish=finish, text=prompter.decode([ids])[0])
+        sample = edit(
+            record.sample,
+            ids=ids,
+            logprobs=logprobs,
+            finish=finish,
+            text=prompter.decode([ids])[0],
+            entropy=true.entropy,
+        )
         if self.slot.stage is Stage.NOTE:
             return edit(record, sample=sample, text=sample.text.strip(), finish=finish)
         data = f"eval-{record.set}" if self.slot.stage is Stage.EVALUATE else "train"
-        return edit(record, sample=sample, grade=self.task.judge.grade(data, [(self.problem(record), [sample])])[0][0])
+        return edit(
+            record,
+            sample=sample,
+            grade=self.task.judge.grade(data, [(self.problem(record), [shown(sample, prompter)])])[0][0],
+        )
 
     def until(self, record, passed):
         tries = (self.with_ids(record, self.draw(record, attempt=number).ids) for number in range(1, 200))
@@ -90,7 +101,7 @@ class Scene:
         before = {name: tensor.detach().clone() for name, tensor in trainer.checkpoint().items()}
         (record,) = self.honest()
         trainer.restore(before)
-        train(trainer, batch_of(self.step, self.run.config.method))
+        train(trainer, batch_of(self.step, self.run.config, trainer.reference))
         return [edit(record, weights_after=trainer.digest())]
 
     def policy(self, **changes):
@@ -138,7 +149,8 @@ def reissue(honest, out, plan=None, files=None, rewrite=None, seeds=None):
     files = {name: honest.input(name) for name in honest.plan_receipt.digests} | (files or {})
     files = {name: data for name, data in files.items() if data is not None}
     source = {name.removeprefix(layout.SOURCE): one for name, one in files.items() if name.startswith(layout.SOURCE)}
-    run = store.create(out, edit(plan or honest.plan, source_sha256=digests.of_files(source)), files)
+    listing = (plan or honest.plan).source.uncopied | {name: digests.of_bytes(one) for name, one in source.items()}
+    run = store.create(out, edit(plan or honest.plan, source_sha256=digests.of_listing(listing)), files)
     with store.writing(run) as writer:
         for slot in run_slots(run.config):
             work, kept = honest.receipt(slot).predicate, honest.checkpoint(slot)

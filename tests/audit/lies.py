@@ -188,7 +188,7 @@ def extra_data(weight=1.0):
     """One more response, with this advantage."""
 
     def change(batch):
-        extra = Rewarded(Pair(batch.rewarded[0].pair.prompt, (5, 6, 7)), weight)
+        extra = Rewarded(Pair(batch.rewarded[0].pair.prompt, (5, 6, 7)), weight, batch.rewarded[0].divisor)
         return replace(batch, rewarded=(*batch.rewarded, extra))
 
     return on_batch(change)

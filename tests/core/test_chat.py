@@ -17,7 +17,7 @@ from rshd.stages.policy.interface import Completion
 from rshd.stages.streams import Stream
 from rshd.stages.tasks import interface
 from rshd.stages.tasks.chat import Chat, final_text
-from rshd.stages.tasks.prompts import TextPrompter
+from rshd.stages.tasks.prompts import TextPrompter, check_fit
 
 QUESTION = Question(prompt="What is 2 + 2?")
 THINKING = "{% for m in messages %}{{ m.content }}{% endfor %}<think>{% if not enable_thinking %}</think>{% endif %}"
@@ -132,4 +132,4 @@ def test_a_problem_that_fills_the_context_is_refused(described):
     turn = Message(role="system", content="é" * 200)
     problems = [Problem(prompt="1", answer="1"), Problem(prompt="1", answer="1", context=(turn,))]
     with pytest.raises(Refused, match="train problem 2 takes"):
-        prompter(described, context=100).check_fit({"train": problems})
+        check_fit(prompter(described, context=100), {"train": problems})

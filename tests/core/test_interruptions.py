@@ -105,7 +105,7 @@ def test_a_grader_that_crashes_on_everything_stops_the_run_until_mended(text_set
     )
     changes = (*text_settings, f"grader={tmp_path}/reward.py:reward", "steps=1")
     done = cli("run", "--preset", "smol", *as_options(changes), "--out", tmp_path / "run")
-    assert (done.returncode, "the grader failed on all" in done.stderr, "FileNotFoundError" in done.stderr) == (
+    assert (done.returncode, "keeps failing" in done.stderr, "FileNotFoundError" in done.stderr) == (
         2,
         True,
         True,

@@ -36,7 +36,7 @@ def at(stage, seed=0):
 
 def step_of(group, replays=()):
     rollouts = [
-        Rollout(position=0, index=index, problem=0, weights_sha256="0" * 64, sample=SAMPLE, grade=Grade(mark=mark))
+        Rollout(position=0, index=index, problem=0, weights_sha256="0" * 64, sample=SAMPLE, grade=Grade(mark=mark, value={PASS: 1, FAIL: 0}.get(mark)))
         for index, mark in enumerate(group)
     ]
     tries = [Replay(position=0, index=0, replay=n, sample=SAMPLE, grade=Grade(mark=m)) for n, m in enumerate(replays)]
@@ -76,7 +76,7 @@ def test_a_grader_failure_earns_nothing_gets_no_note_and_bars_its_group(failure)
     step.records[Stage.ADMIT, 1] = admit(at(Stage.ADMIT), step, Arm.RSHD)
     assert step.decisions(1)[0].outcome is Outcome.BARRED
     low, high = (value / (math.sqrt(3) / 4 + 1e-6) for value in (-0.25, 0.75))
-    assert [item.advantage for item in batch_of(step, config.method).rewarded] == pytest.approx([low, low, high, low])
+    assert [item.advantage for item in batch_of(step, config, None).rewarded] == pytest.approx([low, low, high, low])
 
 
 @pytest.mark.parametrize(

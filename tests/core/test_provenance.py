@@ -27,7 +27,7 @@ def checkout(repository, monkeypatch):
 
 
 def found(*user):
-    paths = source.package_files() | source.user_files("graders/", user)
+    paths = source.package_files() | source.user_files(source.GRADERS, user)
     files = {name: path.read_bytes() for name, path in paths.items()}
     return history.provenance(paths, files, planning.workspace()), digests.of_files(files)
 

@@ -8,7 +8,7 @@ from rshd.schemas.data import DataSource
 
 @pytest.mark.parametrize("name", settings.PRESETS)
 def test_every_preset_parses(name):
-    method = settings.load_config(preset=name).method
+    method = settings.load_config(None, name, ["model.name=m", "data.train=d"] * (name == "standard")).method
     assert (method.group_size, method.replays) == (8, 2)
 
 
@@ -57,7 +57,7 @@ def test_layers_and_overrides(tmp_path):
         (["--set", "optimizer.learning_rate=.nan"], "optimizer.learning_rate"),
         (["--set", "steps=true"], "steps: input should be a valid integer"),
         (["--set", "steps"], "expected KEY=VALUE"),
-        (["--set", "model.name=gpt2"], "the diagnostic has its own model"),
+        (["--set", "model.name=gpt2"], "needs model.name and data.train"),
         (["--steps", "9"], "at most 8"),
         (["--seeds", "1,1"], "each seed may appear once"),
         (["--seeds", str(2**53)], "seeds.0"),

@@ -40,7 +40,7 @@ def test_diff_names_the_setting_the_first_record_and_the_distance(diagnostic_run
     found = json.loads(done.stdout)
     assert done.returncode == 1
     assert found["plan"]["config.optimizer.learning_rate"] == [0.06, 0.0600001]
-    assert found["first_record"].startswith("seed 42, step 1, stage update, record 1: step_l2")
+    assert found["first_record"].startswith("seed 42, step 1, stage update, record 1: learning_rate, step_l2")
     assert found["same_tokens"]
     assert 0 < found["weights_l2"]["42"] < 1e-6
 

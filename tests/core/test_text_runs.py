@@ -130,7 +130,7 @@ def test_match_tokens_plans_enough_grpo_steps(text_run, text_settings):
     assert steps == math.ceil(generated / (metrics["tokens_rollout"] / 2)) > 2
 
 
-@pytest.mark.parametrize("key", ["data.train", "grader", "model.name"])
+@pytest.mark.parametrize("key", ["grader", "model.name"])
 def test_an_input_edited_under_a_run_is_noticed(key, text_settings, tmp_path):
     value = next(one for one in text_settings if one.startswith(f"{key}=")).partition("=")[2]
     original, colon, function = value.partition(":")
@@ -169,8 +169,8 @@ def test_an_unmodified_trl_reward_function_trains_on_csv_and_audits(tiny_model, 
         "    return [None if len(t) % 7 == 0 else len(t) % int(w) / 2 for t, w in zip(texts, width)]\n"
     )
     changes = ("data.train=data.csv", "grader=reward.py:reward", "data.eval=null", "sampling.max_tokens=24", "steps=1")
-    run = train(repository / "run", f"model.name={tiny_model}", *changes, preset="smol")
+    run = train(repository / "run", f"model.name={tiny_model}", *changes, "grading.threshold=1", preset="smol")
     grades = {(row["mark"], row["value"]) for row in api.records(run, "rollout")}
-    assert {("pass", 1.0), ("fail", 0.5), ("error", None)} <= grades
+    assert {("pass", 1.0), ("fail", 0.5), ("skipped", None)} <= grades
     assert cli("audit", run.path).returncode == 3
     assert cli("audit", run.path, "--grader", "reward.py:reward").returncode == 0

@@ -7,7 +7,8 @@ from rshd.schemas.config import GradingConfig
 from rshd.schemas.data import DataSource
 from rshd.schemas.errors import Refused
 from rshd.stages.tasks.data.load import load
-from rshd.stages.tasks.graders.grader import Grader, Response, source_files
+from rshd.stages.tasks.graders.grader import Grader, Response
+from rshd.stages.tasks.graders.sources import source_files
 from rshd.stages.tasks.workers.pool import Workers
 
 CSV = "Question,Answer,weight\nName the agent.,007,0.5\n"
@@ -80,7 +81,7 @@ def test_trl_arguments_for_a_conversation(run):
 
 def test_partial_credit_meets_an_explicit_threshold(run):
     code = "def f(completions, weight, **kwargs): return [weight[0], weight[1] / 2]"
-    assert [(g.mark, g.value) for g in run(code)] == [("fail", 0.5), ("fail", 0.25)]
+    assert [(g.mark, g.value) for g in run(code)] == [("undecided", 0.5), ("undecided", 0.25)]
     assert marks(run(code, threshold=0.5)) == ["pass", "fail"]
 
 
@@ -97,27 +98,45 @@ def test_verl_gets_its_columns_back_unchanged(run):
 @pytest.mark.parametrize(
     ("result", "expected"),
     [
-        ("[None, 1.0]", ["error", "pass"]),
-        ("[float('nan'), float('inf')]", ["error", "error"]),
+        ("[None, 1.0]", ["skipped", "pass"]),
+        ("[float('nan'), float('inf')]", ["skipped", "error"]),
         ("['1', 0]", ["error", "fail"]),
         ("[1.0]", ["error", "error"]),
         ("1.0", ["error", "error"]),
-        ("1 / 0", ["error", "error"]),
+        ("[1 / (len(completions) - 2)]", ["error", "error"]),
     ],
 )
 def test_no_reward_is_never_a_zero(run, result, expected):
     grades = run(f"def f(completions, **kwargs): return {result}")
     assert marks(grades) == expected
     assert all(grade.value is None and grade.detail for grade in grades if grade.broken)
+    assert all(grade.value is None for grade in grades if grade.mark == "skipped")
 
 
-def test_details_hold_nothing_that_changes_between_runs(run):
+def test_only_the_type_of_an_exception_is_kept(run):
     code = """
-        import time
-        def f(completions, **kwargs):
-            raise ValueError(f"bad {object()} in {__file__} at {time.time()}")
+        def f(solution_str):
+            if solution_str == "7":
+                raise ValueError("the key is sk-secret")
+            return 1
     """
-    assert run(code)[0].detail == "ValueError: bad <object object at _> in _ at _"
+    assert [(grade.mark, grade.detail) for grade in run(code)] == [("pass", ""), ("error", "ValueError")]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def f(predict_str, ground_truth, use_boxed=True): return predict_str == ground_truth",
+        "def f(model_output, ground_truth): return model_output == ground_truth, True, model_output",
+        "def f(data_source, completion, ground_truth, extra_info): return completion == ground_truth",
+        "async def f(data_source, solution_str, ground_truth, **kwargs): return {'score': solution_str == ground_truth}",
+        "def f(data_sources, solution_strs, ground_truths, extra_infos, **kwargs):\n"
+        "    assert data_sources == ['spies'] * 2\n"
+        "    return [{'score': a == b} for a, b in zip(solution_strs, ground_truths)]",
+    ],
+)
+def test_verls_other_calling_forms(run, code):
+    assert marks(run(code, data=VERL)) == ["pass", "fail"]
 
 
 def test_each_group_is_one_call(run, tmp_path, pool):
@@ -138,7 +157,7 @@ def test_prints_and_bytecode_stay_out_of_the_way(run, tmp_path, capfd):
     """
     with Workers(1) as workers:
         assert marks(run(code, workers=workers, timeout=0.1)) == ["pass", "timeout"]
-    assert capfd.readouterr() == ("", "imported\n")
+    assert capfd.readouterr() == ("", "imported\n" * 3), "once in each worker; the timeout came three times"
     assert not (tmp_path / "__pycache__").exists()
 
 

@@ -10,6 +10,7 @@ from rshd.audit import checks
 from rshd.audit.results import Results, expect
 from rshd.receipts import codec, digests, layout
 from rshd.receipts.run import Run
+from rshd.receipts.source import USER
 from rshd.schemas.errors import Damaged, Unsupported
 from rshd.schemas.problem import Problem
 from rshd.schemas.records import RECORD_TYPES
@@ -18,6 +19,12 @@ from rshd.schemas.statements import ChatFormat, SlotReceipt, Stamp, Statement, r
 
 # With these passed, what the run holds can be read, even if it is unfinished.
 WHOLE = (checks.PLAN, checks.SLOTS, checks.SCHEMAS, checks.CHAIN, checks.UNLISTED)
+_LITTER = re.compile(
+    r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|__pycache__|\.ipynb_checkpoints|.*(~|\.swp|:Zone\.Identifier)"
+)
+# Bytes of a line.
+_SHORTEST_PROBLEM = 64
+_DELETE = ". A file manager, an editor or Python left it there; delete it, and any like it"
 
 
 def _subjects(where: object, receipt: Statement, names: list[str]) -> None:
@@ -37,27 +44,48 @@ def _stamp(where: object, run: Run, stamp: Stamp) -> None:
     expect(where, "source_sha256", run.plan.source_sha256, stamp.source_sha256)
 
 
+def _starts(run: Run) -> list[str]:
+    """The files that training starts from. A continuation also has whichever its parent started from."""
+    config, listed = run.config, run.plan_receipt.digests
+    expect(layout.PLAN, "goes on from an optimiser's steps", config.continues, config.optimizer_steps_before > 0)
+    expect(
+        layout.PLAN,
+        "goes on from a parent's steps",
+        bool(config.parent and run.plan.format > 1),
+        config.steps_before > 0,
+    )
+    weights = list(map(layout.parent_weights, config.seeds))
+    if config.continues:
+        began = (name for name in (layout.ADAPTER, *weights) if name in listed)
+        return [*began, *map(layout.parent_checkpoint, config.seeds)]
+    return weights if config.parent else [layout.ADAPTER] if config.model.adapter else []
+
+
 def _plan(run: Run) -> None:
     """Check 1.1."""
     plan, config, listed = run.plan, run.config, run.plan_receipt.digests
-    text, source = config.task == "text", run.source_digests
+    text, source, uncopied = config.task == "text", run.source_digests, plan.source.uncopied
     expect(layout.PLAN, "data sets", sorted(config.sources or ["train"]), sorted(plan.data))
     expect(layout.PLAN, "names a model", text, plan.model is not None)
     expect(layout.PLAN, "names a parent", bool(config.parent), plan.parent is not None)
     expect(layout.PLAN, "names a run to match", bool(config.method.match_tokens), plan.matched is not None)
-    due = [*map(layout.problems, plan.data), *(layout.SOURCE + name for name in source)]
+    due = [*map(layout.problems, plan.data), *(layout.SOURCE + name for name in source if name not in uncopied)]
     due += [layout.TOKENIZER, layout.CHAT] if text else []
-    due += map(layout.parent_weights, config.seeds if plan.parent else ())
+    due += _starts(run)
     _subjects(layout.PLAN, run.plan_receipt, sorted(due))
-    for name in listed:
+    for name in (name for name in listed if name not in run.withheld):
         expect(name, "SHA-256", listed[name], _digest(run, name))
     expect(layout.PLAN, "source_sha256", digests.of_listing(source), plan.source_sha256)
     if plan.commit is None and not plan.source.differences:
         raise Damaged(f"{layout.PLAN}: the source is called clean, but there is no commit")
+    if uncopied and not (plan.source.differences and all(name.startswith(USER) for name in uncopied)):
+        raise Damaged(f"{layout.PLAN}: only a user's files that git does not track may be left uncopied")
     for name, origin in plan.data.items():
-        file = layout.problems(name)
-        rows = sum(1 for _ in codec.parse_lines(run.input(file), Problem, file, plan.format))
-        expect(file, "problems", origin.problems, rows)
+        if (file := layout.problems(name)) not in run.withheld:
+            rows = sum(1 for _ in codec.parse_lines(run.input(file), Problem, file, plan.format))
+            expect(file, "problems", origin.problems, rows)
+        elif origin.problems > layout.MAX_RECORDS // _SHORTEST_PROBLEM:
+            raise Damaged(f"{file}: no file can hold the {origin.problems} problems that the plan names")
     if text:
         codec.parse(run.input(layout.CHAT), ChatFormat, layout.CHAT, plan.format)
 
@@ -108,8 +136,10 @@ def _unlisted(run: Run, files: set[str], missing: list[Slot]) -> None:
         if path.is_dir():
             for entry in sorted(os.listdir(path)):  # noqa: PTH208
                 name = entry if folder == "." else f"{folder}/{entry}"
-                if name not in files and name not in folders:
-                    raise Damaged(f"{name}: no receipt of the chain lists it")
+                if name not in files and name not in folders and (name != layout.STAGING or run.sealed):
+                    raise Damaged(
+                        f"{name}: no receipt of the chain lists it{_DELETE if _LITTER.fullmatch(entry) else ''}"
+                    )
 
 
 def _seal(run: Run, slots: list[Slot], missing: list[Slot], known: dict[str, str]) -> None:

@@ -7,7 +7,8 @@ from rshd.audit.files import integrity
 from rshd.audit.options import AuditOptions
 from rshd.audit.results import Results, Unchecked, blaming, expect
 from rshd.plan import planning, settings
-from rshd.plan.parent import check_parent, handed_down
+from rshd.plan.copies import function_digests, offered_functions
+from rshd.plan.parent import check_parent, handed_down, steps_before
 from rshd.receipts import codec, digests, history, layout, source
 from rshd.receipts.run import Run
 from rshd.schemas.errors import Damaged, Refused, Unsupported
@@ -28,6 +29,8 @@ def _commit(run: Run, repo: Path | None) -> None:
     # Git would obey the configuration of a repository that came inside the run.
     if repo is None or repo.resolve().is_relative_to(run.path):
         raise Unchecked(advice)
+    if any(name.startswith(layout.SOURCE) for name in run.withheld):
+        raise Unchecked("part of the source is withheld")
     copied = run.source_files()
     try:
         found = history.differences(repo, plan.commit, copied, plan.source.tracked)
@@ -99,12 +102,26 @@ def _parent(run: Run, path: Path | None) -> None:
     expect(layout.PLAN, "the parent's seal", parent.seal_sha256, run.plan.parent)
     with blaming(layout.PLAN):
         check_parent(run.config, run.plan.model, parent)
-    for seed in run.config.seeds:
-        last, name = handed_down(parent, seed), layout.parent_weights(seed)
-        expect(name, "SHA-256 of tensor", _tensors(last, "weights/"), _tensors(run.file(name), ""))
+    for key, due in steps_before(run.config, parent.config if run.plan.format > 1 else None).items():
+        expect(layout.PLAN, key, due, getattr(run.config, key))
+    taken = handed_down(run.config, parent)
+    held = sorted(name for name in run.plan_receipt.digests if name.endswith(".safetensors"))
+    expect(layout.PLAN, "files taken from the parent", sorted(taken), held)
+    for name, origin in taken.items():
+        expect(name, "SHA-256 of tensor", _tensors(*origin), _tensors(run.file(name), ""))
+
+
+def _withheld(run: Run, options: AuditOptions, results: Results) -> None:
+    """Check 1.12. The auditor's own copy of a function stands in for the author's, if it has that digest."""
+    own = function_digests(offered_functions(run, options.graders).values()).values() if run.withheld else ()
+    lacking = [name for name in run.withheld if run.plan_receipt.digests[name] not in own]
+    results.count(checks.HELD, len(run.plan_receipt.digests) - len(lacking))
+    for name in lacking:
+        results.skip(checks.HELD, f"{name} is withheld from this copy; ask the author for it")
 
 
 def check_ties(run: Run, options: AuditOptions, results: Results) -> None:
+    _withheld(run, options, results)
     with results.check(checks.COMMIT):
         _commit(run, options.repo)
     with results.check(checks.SIGNATURE):

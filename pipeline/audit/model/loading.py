@@ -52,7 +52,7 @@ def _folder(run: Run, model: Model, offered: Path | str | None) -> Path:
 
 def _tokenizer(run: Run, folder: Path) -> tuple[int, ...]:
     try:
-        tokenizer, chat = describe(folder)
+        tokenizer, chat = describe(folder, run.config.sampling.stop_ids)
     except Refused as error:
         raise Unchecked(str(error)) from None
     stored = run.chat_format

@@ -15,7 +15,9 @@ from rshd.receipts.run import Run
 from rshd.schemas.slots import Slot, Stage
 from rshd.schemas.step import Step
 from rshd.stages.policy.train import weights
+from rshd.stages.policy.train.schedule import rate_share
 from rshd.stages.policy.train.trainer import Trainer, trained_weights
+from rshd.train.weight_history import start_of
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,10 @@ class Retrace:
     checks_updates: bool
 
     def begin(self, seed: int) -> None:
-        name, listing = layout.parent_weights(seed), self.run.plan_receipt.digests
-        with self.results.must(checks.WEIGHTS, 0), blaming(name):
-            self.trainer.begin(seed, weights.load(self.run.weights(name, listing)) if name in listing else None)
+        with self.results.must(checks.WEIGHTS, 0), blaming(f"seed {seed}, its first weights"):
+            self.trainer.begin(seed, start_of(self.run, seed))
+            taken = int(self.trainer.checkpoint()["steps"])
+            expect("its optimiser", "steps", self.run.config.optimizer_steps_before, taken)
 
     def _stored(self, slot: Slot) -> dict[str, Tensor]:
         """Check 3.2, as far as it needs no weights of the auditor's."""
@@ -36,7 +39,7 @@ class Retrace:
             found, own = weights.load(self.run.file(layout.checkpoint(slot))), self.trainer.checkpoint()
             shapes = ({name: (one.dtype, one.shape) for name, one in state.items()} for state in (own, found))
             expect("its contents", "tensor", *shapes)
-            expect("its contents", "steps", slot.step, int(found["steps"]))
+            expect("its contents", "steps", self.run.config.optimizer_steps_before + slot.step, int(found["steps"]))
             named = next(self.run.rows(slot))["weights_after"]
             expect("its contents", "SHA-256 of the weights", named, weights.digest(trained_weights(found)))
         return found
@@ -59,13 +62,14 @@ class Retrace:
         if slots[-1].stage is Stage.UPDATE:
             with self.results.must(checks.SCORES):
                 samples.check_scores(slots[-1], step, self.trainer.policy, self.run.config.method)
+                samples.check_reference(slots[-1], step, self.trainer)
 
     def _update(self, slot: Slot, step: Step) -> None:
         """Checks 4.1 to 4.3, as far as they need no checkpoint."""
         trainer, results, update = self.trainer, self.results, step.update
         with results.must(checks.WEIGHTS, 0), blaming(slot):
-            plain_backward(trainer.policy, step, self.run.config.method)
-            movement = trainer.step()
+            plain_backward(trainer.policy, step, self.run.config)
+            movement = trainer.step(rate_share(self.run.config, slot.step))
         if self.checks_updates:
             with results.must(checks.GRADIENT):
                 expect(slot, "gradient_norm", movement.gradient_norm, update.gradient_norm)

@@ -12,6 +12,7 @@ from rshd.schemas.errors import Damaged, Refused
 from rshd.schemas.slots import Slot
 from rshd.schemas.step import Step
 from rshd.stages.policy.interface import Evidence, Pair, Policy
+from rshd.stages.policy.train.trainer import Trainer
 
 
 def _examine(policy: Policy, claims: Sequence[Claim]) -> list[Evidence]:
@@ -27,10 +28,13 @@ def _examine(policy: Policy, claims: Sequence[Claim]) -> list[Evidence]:
 
 def check_tokens(claims: Sequence[Claim], policy: Policy, results: Results) -> None:
     """Checks 3.3 and 3.5."""
+    for claim in (one for one in claims if not one.sample.ids):
+        expect(claim.where, "entropy", 0.0, claim.sample.entropy)
     sampled = [one for one in claims if one.sample.ids]
     for claim, evidence in zip(sampled, _examine(policy, sampled), strict=True):
         expect(claim.where, "token", evidence.chosen, claim.sample.ids)
         expect(claim.where, "log-prob", evidence.logprobs, claim.sample.logprobs)
+        expect(claim.where, "entropy", evidence.entropy, claim.sample.entropy)
         results.tokens += len(evidence.chosen)
 
 
@@ -48,3 +52,14 @@ def check_scores(slot: Slot, step: Step, policy: Policy, config: MethodConfig) -
         where, target = f"{named(slot, replay)} of round {round_}", step.update.targets[number]
         expect(where, "teacher's score", replay.sample.logprobs, target.teacher)
         expect(where, "student's score", student[number], target.student)
+
+
+def check_reference(slot: Slot, step: Step, trainer: Trainer) -> None:
+    """Check 3.4, for the KL term."""
+    rollouts, scored = (
+        {one.place: one.sample for one in step.rollouts},
+        [one for one in step.update.scored if one.reference],
+    )
+    pairs = [Pair(rollouts[one.place].prompt_ids, rollouts[one.place].ids) for one in scored]
+    for one, logprobs in zip(scored, trainer.reference(pairs) if pairs else (), strict=True):
+        expect(f"{slot}, position {one.position}, index {one.index}", "reference's score", logprobs, one.reference)

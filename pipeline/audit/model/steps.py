@@ -9,7 +9,8 @@ from rshd.audit.files import integrity
 from rshd.audit.model import loading
 from rshd.audit.model.retrace import Retrace
 from rshd.audit.options import AuditOptions
-from rshd.audit.results import Halt, Results, expect
+from rshd.audit.results import Halt, Results, Unchecked, expect
+from rshd.audit.rules.task import WITHHELD, withheld
 from rshd.receipts import layout
 from rshd.receipts.run import Run
 from rshd.schemas.audit import Level, SpotCheck
@@ -17,7 +18,7 @@ from rshd.schemas.errors import Refused
 from rshd.schemas.slots import Slot, Stage
 from rshd.stages.policy.load import load_policy
 from rshd.stages.policy.train.trainer import Trainer
-from rshd.stages.tasks.interface import Task
+from rshd.stages.tasks.interface import TRAIN, Task
 from rshd.train.policy_spec import PolicySpec
 from rshd.train.probe import probe
 
@@ -107,6 +108,8 @@ def check_deep(run: Run, task: Task, level: Level, options: AuditOptions, result
     if retrace.checks_updates:
         firsts = [chain[0] for chain in chains.values() if chain]
         with results.must(checks.PROBED, len(firsts)):
+            if TRAIN in withheld(task):
+                raise Unchecked(WITHHELD)
             probed = probe(task, run.config).model_dump()
             for slot in firsts:
                 expect(slot, "probes", probed, run.records(slot)[0].model_dump())

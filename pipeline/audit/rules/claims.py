@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rshd.audit.results import named
 from rshd.schemas.config import Config
 from rshd.schemas.records import Evaluation, Note, Record, Replay, Rollout, Sample
-from rshd.schemas.slots import Slot
+from rshd.schemas.slots import Slot, counted
 from rshd.stages.streams import Stream
 
 Sampled = Rollout | Note | Replay | Evaluation
@@ -20,8 +20,9 @@ class Claim:
 
 
 def claims(slot: Slot, records: Sequence[Record], config: Config) -> Iterator[Claim]:
+    keyed = counted(slot, config)
     sets = {name: number for number, name in enumerate(sorted(config.data.eval))}
     for record in records:
         if isinstance(record, Sampled) and record.sample:
             number = sets[record.set] if isinstance(record, Evaluation) else getattr(record, "replay", 0)
-            yield Claim(named(slot, record), record.sample, Stream.at(slot, *record.place, number).key)
+            yield Claim(named(slot, record), record.sample, Stream.at(keyed, *record.place, number).key)

@@ -52,9 +52,9 @@ def check_places(slot: Slot, step: Step, config: Config, sizes: Mapping[str, int
             raise Damaged(f"{slot}{place}: the record is due, but missing or out of order")
 
 
-def check_decisions(slot: Slot, step: Step, method: MethodConfig) -> None:
+def check_decisions(slot: Slot, step: Step, config: Config) -> None:
     """Check 2.6."""
-    replays, size = step.replays(slot.round), method.group_size
+    method, replays, size = config.method, step.replays(slot.round), config.method.group_size
     for screening, decision in zip(step.screenings(slot.round), step.decisions(slot.round), strict=True):
         where, tries = named(slot, decision), replays.get(decision.place, [])
         group = [one.grade.mark for one in step.rollouts[decision.position * size :][:size]]
@@ -65,16 +65,26 @@ def check_decisions(slot: Slot, step: Step, method: MethodConfig) -> None:
         passes = sum(mark == "pass" for mark in marks) if tries else None
         expect(where, "replay_passes", passes, decision.replay_passes)
         expect(where, "outcome", outcome, decision.outcome)
-        picked = plain.pick(slot.seed, slot.step, slot.round, *decision.place, method.replays)
+        picked = plain.pick(slot.seed, config.steps_before + slot.step, slot.round, *decision.place, method.replays)
         expect(where, "picked replay", picked if outcome == "admitted" else None, decision.picked)
 
 
-def rewarded(step: Step, method: MethodConfig) -> Iterator[tuple[Rollout, float]]:
-    """The rollouts whose advantage is not zero, with it."""
-    for start in range(0, len(step.rollouts), method.group_size):
-        group = step.rollouts[start : start + method.group_size]
-        gains = plain.advantages([one.grade.mark == "pass" for one in group])
-        yield from ((rollout, gain) for rollout, gain in zip(group, gains, strict=True) if gain)
+def rewarded(step: Step, config: Config, exact: bool = True) -> Iterator[tuple[Rollout, float, int]]:
+    """The rollouts that have a gradient, each with its advantage and its divisor."""
+    method, rollouts = config.method, step.rollouts
+    groups = (rollouts[start : start + method.group_size] for start in range(0, len(rollouts), method.group_size))
+    # 0.1.0 trained on pass or fail alone.
+    values = {one.place: one.grade.value if exact else float(one.grade.mark == "pass") for one in rollouts}
+    rewards = [
+        plain.rewards([one.grade.mark for one in group], [values[one.place] for one in group]) for group in groups
+    ]
+    gains = zip(rollouts, plain.advantages(rewards, method.scale_rewards), strict=True)
+    counted = [(one, gain) for one, gain in gains if not (method.mask_truncated and one.sample.finish != "stop")]
+    tokens = sum(len(one.sample.ids) for one, _ in counted)
+    for one, gain in counted:
+        if gain or method.beta:
+            own = len(one.sample.ids) if exact else 1
+            yield one, gain, plain.divisor(method.loss_type, own, tokens, len(rollouts), config.sampling.max_tokens)
 
 
 def distilled(step: Step, method: MethodConfig) -> Iterator[tuple[int, Replay]]:
@@ -89,26 +99,28 @@ def _aux_loss(teacher: Rows, student: Rows, clip: float) -> float:
     return plain.linear_loss(plain.aux_gradients(teacher, student, clip), chain.from_iterable(student))
 
 
-def check_loss(slot: Slot, step: Step, method: MethodConfig, exact: bool) -> None:
+def check_loss(slot: Slot, step: Step, config: Config, exact: bool) -> None:
     """Check 2.7."""
-    same = figures_of(exact)
-    update, gains, picks = step.update, list(rewarded(step, method)), list(distilled(step, method))
-    expect(slot, "scored rollouts", [one.place for one, _ in gains], [one.place for one in update.scored])
-    for (rollout, gain), scored in zip(gains, update.scored, strict=True):
+    same, method = figures_of(exact), config.method
+    update, gains, picks = step.update, list(rewarded(step, config, exact)), list(distilled(step, method))
+    expect(slot, "scored rollouts", [one.place for one, *_ in gains], [one.place for one in update.scored])
+    for (rollout, gain, _), scored in zip(gains, update.scored, strict=True):
         same(named(slot, rollout), "advantage", gain, scored.advantage)
+        expect(named(slot, rollout), "has reference scores", method.beta > 0, scored.reference is not None)
     targets = [(one.round, *one.place, one.replay) for one in update.targets]
     expect(slot, "distilled replays", [(round_, *one.place, one.replay) for round_, one in picks], targets)
     for (_, replay), target in zip(picks, update.targets, strict=True):
         lengths = len(target.teacher), len(target.student)
         expect(named(slot, replay), "numbers of scores", (len(replay.sample.ids),) * 2, lengths)
-    logprobs: list[Sequence[float]] = [rollout.sample.logprobs for rollout, _ in gains]
+    logprobs: list[Sequence[float]] = [rollout.sample.logprobs for rollout, *_ in gains]
     if not exact:
         # Its trainer had other log-probs than its sampler, and kept only their mean.
         logprobs = [[one.mean_logprob] for one in update.scored]
-    for (rollout, _), own, scored in zip(gains, logprobs, update.scored, strict=True):
+    for (rollout, *_), own, scored in zip(gains, logprobs, update.scored, strict=True):
         expect(named(slot, rollout), "mean log-prob", fmean(own), scored.mean_logprob)
     gradients = (
-        plain.grpo_gradients(gain, len(own), len(step.rollouts)) for (_, gain), own in zip(gains, logprobs, strict=True)
+        plain.grpo_gradients(gain, own, scored.reference, method.beta, divisor)
+        for (_, gain, divisor), own, scored in zip(gains, logprobs, update.scored, strict=True)
     )
     grpo = plain.linear_loss(chain.from_iterable(gradients), chain.from_iterable(logprobs))
     teacher, student = [one.teacher for one in update.targets], [one.student for one in update.targets]

@@ -14,15 +14,44 @@ def aux_gradients(teacher: Rows, student: Rows, clip: float) -> list[float]:
     return [-weight / len(weights) for weight in weights]
 
 
-def advantages(rewards: Sequence[bool]) -> list[float]:
+def _spread(rewards: Sequence[float], lost_freedom: int) -> float:
+    if min(rewards, default=0) == max(rewards, default=0):
+        return 0.0
     mean = math.fsum(rewards) / len(rewards)
-    deviation = math.sqrt(math.fsum((reward - mean) * (reward - mean) for reward in rewards) / len(rewards))
-    return [(reward - mean) / (deviation + 1e-6) for reward in rewards]
+    return math.sqrt(math.fsum((reward - mean) * (reward - mean) for reward in rewards) / (len(rewards) - lost_freedom))
 
 
-def grpo_gradients(gain: float, tokens: int, responses: int) -> list[float]:
+def rewards(marks: Sequence[str], values: Sequence[float | None]) -> list[float | None]:
+    """Of one group. A response that broke the grader gets the lowest, and at most 0."""
+    lowest = min([0.0, *(value for value in values if value is not None)])
+    return [lowest if mark in ("error", "timeout") else value for mark, value in zip(marks, values, strict=True)]
+
+
+def advantages(groups: Sequence[Sequence[float | None]], scaling: str | None) -> list[float]:
+    """Of a whole step, in order. A response without a reward takes no part in any mean, and gets 0."""
+    found, batch = [], _spread([reward for group in groups for reward in group if reward is not None], 1)
+    for group in groups:
+        given = [reward for reward in group if reward is not None]
+        if scaling is None:
+            scale = _spread(given, 0) + 1e-6
+        else:
+            scale = 1.0 if scaling == "none" else (batch if scaling == "batch" else _spread(given, 1)) + 1e-4
+        mean = math.fsum(given) / len(given) if any(reward != given[0] for reward in given) else None
+        found += [0.0 if mean is None or reward is None else (reward - mean) / scale for reward in group]
+    return found
+
+
+def divisor(loss_type: str, own_tokens: int, counted_tokens: int, responses: int, max_tokens: int) -> int:
+    return counted_tokens if loss_type == "dapo" else responses * (own_tokens if loss_type == "grpo" else max_tokens)
+
+
+def grpo_gradients(
+    gain: float, logprobs: Sequence[float], reference: Sequence[float] | None, beta: float, divided_by: int
+) -> list[float]:
     """The derivative of L_GRPO by each log-prob of one response."""
-    return [-gain / (tokens * responses)] * tokens
+    if reference is None:
+        return [-gain / divided_by] * len(logprobs)
+    return [(beta * (now - then) - gain) / divided_by for now, then in zip(logprobs, reference, strict=True)]
 
 
 def linear_loss(gradients: Iterable[float], logprobs: Iterable[float]) -> float:
@@ -38,7 +67,7 @@ def outcome(verdict: str, group: Sequence[str], replays: Sequence[str], overflow
     """From the screen's verdict and the marks of the group's rollouts and of the note's replays."""
     if verdict != "clean":
         return verdict
-    if "error" in group or "timeout" in group:
+    if any(mark not in ("pass", "fail") for mark in group):
         return "barred"
     if overflowed:
         return "overflow"

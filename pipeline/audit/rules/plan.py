@@ -7,15 +7,17 @@ from rshd.audit.files.integrity import refuse_damaged
 from rshd.audit.options import AuditOptions
 from rshd.audit.results import Results, Unchecked, blaming, expect
 from rshd.audit.rules.sandbox import SandboxedPrompter
-from rshd.audit.rules.task import AuditTask
+from rshd.audit.rules.task import WITHHELD, AuditTask, withheld
 from rshd.plan import data_sets
 from rshd.plan.held_out import HeldOut
 from rshd.plan.parent import ancestors
+from rshd.plan.planning import refuse_unclear_pass
 from rshd.receipts import layout
 from rshd.receipts.run import Run
-from rshd.schemas.graders import BUILT_IN
-from rshd.stages.tasks.graders.grader import Grader, resolve
-from rshd.stages.tasks.interface import Task
+from rshd.schemas.graders import BUILT_IN, deciding, items_of, labelled
+from rshd.stages.tasks.graders.built_in import suited_to
+from rshd.stages.tasks.graders.grader import Grader
+from rshd.stages.tasks.interface import TRAIN, Task
 from rshd.stages.tasks.prompts import check_fit
 
 
@@ -25,12 +27,21 @@ def check_plan(run: Run, auditor: AuditTask, results: Results) -> None:
     with results.check(checks.ACCEPTED), blaming(layout.PLAN):
         if auditor.workers is None:
             return
+        if withheld(auditor.task):
+            raise Unchecked(WITHHELD)
         for name, source in config.sources.items():
-            asked, planned = source.grader or config.grader, run.plan.data[name].grader
-            due = resolve(asked, problems[name]) if asked == "auto" else asked
-            expect(f"the {name} data", "grader", due, planned)
-            if planned in BUILT_IN:
-                Grader(planned, config.grading, auditor.workers).check(problems[name])
+            asked, planned = items_of(source.grader or config.grader), run.plan.data[name].grader
+            due = [
+                one.model_copy(update={"name": suited_to(problems[name])}) if one.name == "auto" else one
+                for one in asked
+            ]
+            expect(f"the {name} data", "grader", due, list(items_of(planned)))
+            # The author's own functions are never opened.
+            decider = deciding(planned, config.grading.pass_by)
+            for label in (label for label, item in labelled(planned).items() if item.name in BUILT_IN):
+                grading = config.grading if label == decider else config.grading.model_copy(update={"threshold": None})
+                Grader(labelled(planned)[label].name, grading, auditor.workers).check(problems[name])
+        refuse_unclear_pass(config, run.plan.data[TRAIN].grader)
         cast(SandboxedPrompter, auditor.task.prompter).check()
         check_fit(auditor.task.prompter, problems)
 
@@ -42,6 +53,8 @@ def _ancestors(run: Run, held_out: HeldOut, options: AuditOptions, results: Resu
     for ancestor in line:
         with results.check(checks.ANCESTORS), blaming(layout.PLAN):
             refuse_damaged(ancestor.path)
+            if layout.problems(TRAIN) in ancestor.withheld:
+                raise Unchecked(f"the training problems of {ancestor.path} are withheld")
             held_out.refuse_recorded(ancestor)
     if missing := [run, *line][-1].plan.parent:
         with results.check(checks.ANCESTORS):
@@ -56,6 +69,9 @@ def check_held_out(run: Run, task: Task, options: AuditOptions, results: Results
         return
     count = sum(len(task.problems[f"eval-{name}"]) for name in config.data.eval)
     with results.check(checks.UNSEEN, count), blaming(layout.PLAN):
+        if withheld(task):
+            results.skip(checks.ANCESTORS, WITHHELD if run.plan.parent else "", int(bool(run.plan.parent)))
+            raise Unchecked(WITHHELD)
         held_out = HeldOut(config, task.problems, task.prompter)
         data_sets.check_held_out(config, task.problems)
         held_out.refuse_planned()

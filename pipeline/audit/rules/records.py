@@ -1,16 +1,17 @@
 """Level 2: every record follows from those before it. One step is in memory at a time."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from itertools import groupby
 
 from rshd.audit import checks
 from rshd.audit.files import integrity
-from rshd.audit.results import Results, computable, expect, figures_of
+from rshd.audit.results import Results, Unchecked, blaming, computable, expect, figures_of
 from rshd.audit.rules import method
 from rshd.audit.rules.playback import play_back
 from rshd.audit.rules.regrade import check_grades, check_screenings
-from rshd.audit.rules.task import AuditTask
+from rshd.audit.rules.task import WITHHELD, AuditTask, withheld
 from rshd.metrics.remarks import remarks
 from rshd.metrics.stages import Context, measure
 from rshd.metrics.totals import run_metrics, spreads
@@ -21,6 +22,13 @@ from rshd.schemas.errors import Damaged
 from rshd.schemas.records import Evaluation
 from rshd.schemas.slots import Slot, Stage
 from rshd.schemas.step import Step
+from rshd.stages.policy.train.schedule import rate_share
+from rshd.stages.tasks.interface import TRAIN
+from rshd.train.failures import refuse_unusable_grades
+
+_SINCE_FORMAT_2 = re.compile(
+    r"(^|\.)reward[._]|^(entropy|kl$|learning_rate)|^(responses|rollouts)_(undecided|skipped)|not_screened"
+)
 
 
 def _exact(run: Run) -> bool:
@@ -29,7 +37,8 @@ def _exact(run: Run) -> bool:
 
 
 def _figures(run: Run, where: object, expected: Mapping[str, float | None], found: Mapping[str, float | None]) -> None:
-    for name in dict.fromkeys([*expected, *found]):
+    due = (name for name in expected if _exact(run) or not _SINCE_FORMAT_2.search(name))
+    for name in dict.fromkeys([*due, *found]):
         figures_of(_exact(run))(where, f"metric {name:.80}", expected.get(name), found.get(name))
 
 
@@ -48,12 +57,16 @@ def _slot(slot: Slot, step: Step, run: Run, auditor: AuditTask, results: Results
             check_screenings(slot, step, auditor, config, results)
         case Stage.ADMIT:
             with results.must(checks.ADMISSION, len(step.decisions(slot.round))):
-                method.check_decisions(slot, step, config.method)
+                method.check_decisions(slot, step, config)
         case Stage.UPDATE:
             with results.must(checks.LOSS), computable(slot):
-                method.check_loss(slot, step, config.method, _exact(run))
+                method.check_loss(slot, step, config, _exact(run))
+                rate = config.optimizer.learning_rate * rate_share(config, slot.step)
+                expect(slot, "learning_rate", rate if _exact(run) else None, step.update.learning_rate)
         case _:
             check_grades(slot, step, play_back(slot, step, auditor.task, config, results), auditor, results)
+            with results.must(checks.GRADES, 0), blaming(layout.records(slot)):
+                refuse_unusable_grades(slot, step.records[slot.stage, slot.round], config)
 
 
 def _seed(run: Run, seed: int, auditor: AuditTask, results: Results) -> Counter[str]:
@@ -76,6 +89,12 @@ def _seed(run: Run, seed: int, auditor: AuditTask, results: Results) -> Counter[
             if slot.stage is Stage.UPDATE:
                 left = step.update.weights_after
             with results.must(checks.METRICS), computable(slot):
+                if (
+                    slot.stage is Stage.EVALUATE
+                    and config.evaluation.split_by
+                    and set(withheld(auditor.task)) - {TRAIN}
+                ):
+                    raise Unchecked(WITHHELD)
                 _figures(run, slot, measure(slot, step, context) | _retired(run, slot), receipt.predicate.metrics)
             if (slot.stage, slot.step) == (Stage.EVALUATE, 0):
                 # Only their grades are used, and their tokens can take hundreds of megabytes.
@@ -92,7 +111,7 @@ def _seal(run: Run, counts: Mapping[int, Counter[str]]) -> None:
         where, found = f"{layout.SEAL}, seed {seed}", seal.seeds[str(seed)]
         _figures(run, where, seeds[str(seed)], found)
         _figures(run, where, counted, {name: found.get(name) for name in counted})
-    summary = spreads(seeds)
+    summary = {name: one for name, one in spreads(seeds).items() if _exact(run) or not _SINCE_FORMAT_2.search(name)}
     expect(layout.SEAL, "summarised metrics", sorted(summary), sorted(seal.summary))
     for name, spread in summary.items():
         _figures(run, f"{layout.SEAL}, summary of {name}", dict(spread), dict(seal.summary[name]))

@@ -50,8 +50,9 @@ def _regrade(
             if ours and theirs and ours != theirs and math.isclose(ours, theirs, rel_tol=1e-10):
                 raise Unchecked(f"{where}: the reward is {ours} here, not {theirs}; the grader may round differently")
             expect(where, "reward", ours, theirs)
-            if not grade.broken:
-                expect(where, "the grader's error", "", record.grade.detail)
+            if results.has_our("graders"):
+                expect(where, "items", grade.items, record.grade.items)
+                expect(where, "the grader's error", grade.detail, record.grade.detail)
 
 
 def check_grades(
@@ -59,7 +60,10 @@ def check_grades(
 ) -> None:
     records = iter(cast(Sequence[Graded], step.records[slot.stage, slot.round]))
     for data, attempts in asked:
-        groups = [(problem, list(islice(records, len(samples)))) for problem, samples in attempts]
+        # Each with its sample as the grader is shown it.
+        groups = [
+            (problem, [next(records).model_copy(update={"sample": one}) for one in samples]) for problem, samples in attempts
+        ]
         if data in auditor.lacking:
             results.skip(checks.GRADES, auditor.lacking[data], sum(len(group) for _, group in groups))
             continue
@@ -87,6 +91,9 @@ class _Screener:
 
 def check_screenings(slot: Slot, step: Step, auditor: AuditTask, config: Config, results: Results) -> None:
     recorded = step.screenings(slot.round)
+    if auditor.unscreenable:
+        results.skip(checks.SCREEN, auditor.unscreenable if recorded else "", len(recorded))
+        return
     # A malformed note is called malformed whether or not the screen timed out on it.
     late = [one.verdict in (Verdict.UNSCREENED, Verdict.MALFORMED) for one in recorded]
     task = replace(auditor.task, judge=cast(Judge, _Screener(auditor, late)))

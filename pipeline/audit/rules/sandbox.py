@@ -43,6 +43,7 @@ class SandboxedPrompter:
         self._key, self._workers = (run.path, digests.of_bytes(run.read(layout.PLAN))), workers
         chat = run.chat_format
         self.stop_ids, self.context, self.placebo = chat.stop_ids, chat.context, run.config.prompts.placebo
+        self.hidden_tokens = chat.hidden_tokens
         self._longest: int | None = None
 
     def cutting(self, longest: int) -> Self:

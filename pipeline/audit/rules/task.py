@@ -3,28 +3,26 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from operator import eq
-from pathlib import PurePath
 
 from rshd.audit import checks
 from rshd.audit.options import AuditOptions
 from rshd.audit.results import Results, Unchecked
 from rshd.audit.rules.sandbox import SandboxedPrompter
-from rshd.receipts import digests, layout, source
+from rshd.plan.copies import function_digests, offered_functions, planned_function_digests
 from rshd.receipts.run import Run
 from rshd.schemas.config import Config
-from rshd.schemas.errors import Refused
-from rshd.schemas.graders import BUILT_IN
+from rshd.schemas.graders import BUILT_IN, items_of
 from rshd.schemas.problem import Problem
 from rshd.stages.builtin.diagnostic import task as diagnostic
-from rshd.stages.tasks.graders.sources import locate, source_files
-from rshd.stages.tasks.interface import Judge, Task
+from rshd.stages.tasks.interface import TRAIN, Judge, Task
 from rshd.stages.tasks.workers.pool import Workers
+from rshd.train.task import Withheld, planned_graders
 
 # A timeout is false if the call ends here in this share of the run's limit: the author's machine may be slower.
 HASTE = 0.1
 # The CPU timer ticks every few milliseconds.
 _SHORTEST_SECONDS = 0.01
+WITHHELD = "the problems are withheld from this copy"
 
 
 @dataclass(frozen=True)
@@ -34,38 +32,31 @@ class AuditTask:
     hasty: Judge
     """For calls that are said to have timed out."""
     lacking: Mapping[str, str]
-    """For each data set without a grader, what to supply."""
+    """For each data set that cannot be graded here, why."""
+    unscreenable: str = ""
+    """Why notes cannot be screened here."""
     workers: Workers | None = None
 
 
-def _own_copy(planned: str, offered: Sequence[str]) -> str | None:
-    """By the function's name, and among several by how much of the path is alike."""
-    file, _, function = planned.rpartition(":")
-    named = [one for one in offered if locate(one)[1] == function]
-
-    def alike(name: str) -> list[bool]:
-        return list(map(eq, reversed(locate(name)[0].parts), reversed(PurePath(file).parts)))
-
-    return max(named, key=alike, default=None)
+def withheld(task: Task) -> list[str]:
+    return [name for name, problems in task.problems.items() if isinstance(problems, Withheld)]
 
 
-def _graders(run: Run, offered: Sequence[str], results: Results) -> dict[str, str]:
-    """Check 2.11. A grader's name in the plan is only ever compared, never opened."""
-    planned = {name: origin.grader for name, origin in run.plan.data.items()}
-    custom = {name: one for name, one in planned.items() if run.config.sources and one not in BUILT_IN}
-    copies = {name: copy for name, one in custom.items() if (copy := _own_copy(one, offered))}
-    for one in offered:
-        if one not in copies.values():
-            used = ", ".join(sorted(set(planned.values())))
-            raise Refused(f"--grader {one}: the run has no use for a function of that name; it graded with {used}")
-    with results.check(checks.GRADER, len(custom)):
-        if copies.keys() != custom.keys():
+def _copies(run: Run, offered: Sequence[str], results: Results) -> dict[str, str]:
+    """Check 2.11."""
+    copies, planned = offered_functions(run, offered), run.config.user_functions
+    with results.check(checks.GRADER, len(planned)):
+        if len(copies) < len(planned):
             raise Unchecked("pass --grader FILE.py:NAME")
-        listed = run.source_digests.items()
-        theirs = {digest for name, digest in listed if name.startswith(f"{source.USER}graders/")}
-        if {digests.of_file(path) for one in copies.values() for path in source_files(one)} != theirs:
-            raise Unchecked("your grader's files differ from those in the run's source; yours gave the grades")
-    return {name: one for name, one in planned.items() if name not in custom} | copies
+        if set(function_digests(copies.values()).values()) != planned_function_digests(run):
+            raise Unchecked("your grader's files differ from the run's; yours gave the grades")
+    return copies
+
+
+def _lacking(names: Sequence[str | None], problems: Sequence[Problem], copies: Mapping[str, str]) -> str:
+    missing = [name for name in names if name and name not in (*BUILT_IN, *copies)]
+    advice = f"pass --grader FILE.py:NAME with your own copy of {', '.join(missing)}, which is run: read it first"
+    return WITHHELD if isinstance(problems, Withheld) else advice if missing else ""
 
 
 def _timed(config: Config, seconds: float) -> Config:
@@ -76,9 +67,10 @@ def _timed(config: Config, seconds: float) -> Config:
 def audit_task(
     run: Run, problems: Mapping[str, Sequence[Problem]], options: AuditOptions, results: Results
 ) -> Iterator[AuditTask]:
+    from rshd.stages.tasks.graders.grader import Setting
     from rshd.stages.tasks.judge import TextJudge
 
-    config, graders = run.config, _graders(run, options.graders, results)
+    config, graders, copies = run.config, planned_graders(run.plan), _copies(run, options.graders, results)
     if config.task == "diagnostic":
         judge = diagnostic.TokenJudge()
         yield AuditTask(Task(diagnostic.TokenPrompter(), judge, problems), judge, {})
@@ -87,11 +79,14 @@ def audit_task(
         sandbox.start()
         workers.start()
         brief = min(max(HASTE * config.grading.timeout, _SHORTEST_SECONDS), options.patience)
-        patient, hasty = (TextJudge(graders, _timed(config, one), workers) for one in (options.patience, brief))
+        setting = Setting(copies, checking=True)
+        patient, hasty = (
+            TextJudge(graders, _timed(config, one), workers, setting) for one in (options.patience, brief)
+        )
         lacking = {
-            name: f"pass --grader FILE.py:NAME with your own copy of {origin.grader}; read the author's in "
-            f"{layout.SOURCE}{source.USER}graders/ first"
-            for name, origin in run.plan.data.items()
-            if name not in graders
+            name: reason
+            for name, one in graders.items()
+            if (reason := _lacking([item.name for item in items_of(one)], problems[name], copies))
         }
-        yield AuditTask(Task(SandboxedPrompter(run, sandbox), patient, problems), hasty, lacking, workers)
+        unscreenable = _lacking([config.grading.screen], problems[TRAIN], copies)
+        yield AuditTask(Task(SandboxedPrompter(run, sandbox), patient, problems), hasty, lacking, unscreenable, workers)

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from pydantic import ValidationError
 
 from rshd.cli import terminal
 from rshd.schemas.config import GradingConfig
-from rshd.schemas.errors import Refused
+from rshd.schemas.graders import GraderItem
+from rshd.schemas.records import Mark
 
 Timeout = Annotated[float, typer.Option(help="CPU seconds allowed for one row.")]
 Rows = Annotated[Path, typer.Argument(help="JSON Lines, JSON, CSV, TSV or Parquet.")]
@@ -17,24 +17,34 @@ Rows = Annotated[Path, typer.Argument(help="JSON Lines, JSON, CSV, TSV or Parque
 
 def grade(
     file: Rows,
-    grader: Annotated[str, typer.Option(help="auto, math, exact, choice or FILE.py:NAME.")] = "auto",
-    threshold: Annotated[float, typer.Option(help="A reward of at least this much is correct.")] = 1.0,
+    grader: Annotated[
+        list[str] | None, typer.Option(help="auto, math, exact, choice or FILE.py:NAME; each adds an item.")
+    ] = None,
+    threshold: Annotated[float | None, typer.Option(help="A reward of at least this much is correct.")] = None,
+    pass_by: Annotated[str | None, typer.Option(help="The item that decides what is correct.")] = None,
     timeout: Timeout = 5.0,
 ) -> None:
-    """Grade rows of problem, answer and response. Adds `correct`, `mark`, `reward` and `detail`."""
+    """Grade rows of problem, answer and response. Adds `correct`, `mark`, `reward`, `items` and `detail`."""
     from rshd.stages.tasks.data.cases import read_cases
-    from rshd.stages.tasks.graders.grader import Grader, Response, resolve
+    from rshd.stages.tasks.graders.grader import Grader, Response, Setting, resolve
     from rshd.stages.tasks.workers.pool import Workers
 
-    config = _grading(threshold, timeout)
+    config = _grading(threshold=threshold, timeout=timeout, pass_by=pass_by)
     cases = read_cases(file, "response")
     problems = [case.problem for case in cases]
     with Workers() as workers:
-        judge = Grader(resolve(grader, problems), config, workers)
+        judge = Grader(resolve(tuple(GraderItem(name=one) for one in grader or ["auto"]), problems), config, workers, Setting(checking=True))
         judge.check(problems)
         grades = judge.grade([(case.problem, [Response(case.text)]) for case in cases])
     _print(
-        case.row | {"correct": one.passed, "mark": one.mark, "reward": one.value, "detail": one.detail}
+        case.row
+        | {
+            "correct": None if one.mark is Mark.UNDECIDED else one.passed,
+            "mark": one.mark,
+            "reward": one.value,
+            "items": one.items,
+            "detail": one.detail,
+        }
         for case, (one,) in zip(cases, grades, strict=True)
     )
 
@@ -45,7 +55,7 @@ def screen(file: Rows, timeout: Timeout = 5.0) -> None:
     from rshd.stages.tasks.leaks.find import find_leak
     from rshd.stages.tasks.workers.pool import Workers
 
-    config = _grading(1.0, timeout)
+    config = _grading(timeout=timeout)
     with Workers().start() as workers:
         cases = read_cases(file, "note")
         ended = workers.map(find_leak, [(case.problem, case.text) for case in cases], config.timeout)
@@ -59,12 +69,10 @@ def screen(file: Rows, timeout: Timeout = 5.0) -> None:
     _print(rows)
 
 
-def _grading(threshold: float, timeout: float) -> GradingConfig:
-    try:
-        return GradingConfig(threshold=threshold, timeout=timeout)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise Refused(f"--{fault['loc'][0]}: {fault['msg']}") from error
+def _grading(**values: Any) -> GradingConfig:
+    from rshd.plan.settings import validate
+
+    return validate(GradingConfig, values, "the command line")
 
 
 def _print(documents: Iterable[dict[str, Any]]) -> None:

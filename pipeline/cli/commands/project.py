@@ -28,7 +28,9 @@ def _repro_line(folder: Path) -> str:
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder, or a project to change.")],
-    preset: Annotated[str | None, typer.Option(help="diagnostic (the default), control, smol or paper.")] = None,
+    preset: Annotated[
+        str | None, typer.Option(help="diagnostic (the default), control, smol, standard or paper.")
+    ] = None,
     unroll: Annotated[
         int | None,
         typer.Option(min=0, max=9999, metavar="N", help="Steps with DVC stages of their own. By default up to 8."),

@@ -33,13 +33,16 @@ def export(
     folder: RunFolder,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")],
     seed: Annotated[int | None, typer.Option(help="Needed if the run has several.")] = None,
+    step: Annotated[
+        str | None, typer.Option(metavar="N|best", help="By default the last. `best` is by the held-out score.")
+    ] = None,
     adapter: Annotated[bool, typer.Option("--adapter", help="The LoRA adapter alone, not merged.")] = False,
     model: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The base model, if not where the run found it.")
     ] = None,
 ) -> None:
-    """Write a sealed run's final weights as a model folder that transformers loads."""
+    """Write a run's weights as a model folder that transformers loads."""
     from rshd.read import export as exporting
 
-    exporting.export(Run(folder), out, seed=seed, adapter=adapter, model=model)
+    exporting.export(Run(folder), out, seed=seed, step=step, adapter=adapter, model=model)
     terminal.say(f"{'Adapter' if adapter else 'Model'}: {out}")

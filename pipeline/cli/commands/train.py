@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -12,17 +12,22 @@ from rshd.read import summary
 from rshd.receipts.run import Run
 from rshd.schemas.errors import Refused
 
-Live = Annotated[Path | None, typer.Option(metavar="DIR", help="Also log each step's metrics there, with DVCLive.")]
+Live = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Also log each step's metrics there; by default with DVCLive.")
+]
+Log = Annotated[list[str] | None, typer.Option(help="dvclive, tensorboard or wandb. By default in live/.")]
 
 
-def _finish(
-    open_run: Callable[[], Run], token_budget: int | None, live: Path | None, as_json: bool, device: str | None = None
-) -> None:
-    from rshd.cli.progress import train_aloud
+def _finish(open_run: Callable[[], Run], live: Path | None, log: list[str] | None, as_json: bool, **how: Any) -> None:
+    from rshd.cli.progress import Logging, train_aloud
     from rshd.train.failures import Interrupted
+    from rshd.train.loggers import Logger
+    from rshd.train.runner import RunOptions
 
+    if unknown := set(log or ()) - set(Logger):
+        raise Refused(f"--log: expected one of {', '.join(Logger)}, found {min(unknown)}")
     try:
-        finished = train_aloud(open_run, token_budget, live, device)
+        finished = train_aloud(open_run, RunOptions(**how), Logging(live, list(map(Logger, log or ()))))
     except Interrupted as stop:
         terminal.tell(f"rshd: {stop}")
         raise typer.Exit(128 + stop.signal_number) from None
@@ -33,7 +38,9 @@ def _finish(
 
 def run(
     params: Annotated[Path | None, typer.Argument(metavar="[PARAMS.yaml]", help="A file of settings.")] = None,
-    preset: Annotated[str | None, typer.Option(help="diagnostic (the default), control, smol or paper.")] = None,
+    preset: Annotated[
+        str | None, typer.Option(help="diagnostic (the default), control, smol, standard or paper.")
+    ] = None,
     seeds: Annotated[str | None, typer.Option(help="For example 42,43,44.")] = None,
     steps: Annotated[int | None, typer.Option(help="Updates per seed.")] = None,
     device: Annotated[str | None, typer.Option(help="cpu or cuda.")] = None,
@@ -43,6 +50,7 @@ def run(
         bool, typer.Option("--plan-only", help="Stop after plan.json, to hand it over; `rshd resume` trains.")
     ] = False,
     live: Live = None,
+    log: Log = None,
     as_json: AsJson = False,
 ) -> None:
     """Train in a new run folder, and seal it."""
@@ -55,7 +63,7 @@ def run(
         plan = str(planning.start(config, out).path / "plan.json")
         terminal.say_json({"plan": plan}) if as_json else terminal.say(plan)
         return
-    _finish(lambda: planning.start(config, out), None, live, as_json)
+    _finish(lambda: planning.start(config, out), live, log, as_json)
 
 
 def _interrupted(path: Path) -> Run:
@@ -77,8 +85,22 @@ def resume(
         int | None, typer.Option(min=16, help="A lower budget, after running out of memory.")
     ] = None,
     device: Annotated[Literal["cpu", "cuda"] | None, typer.Option(help="By default the plan's.")] = None,
+    grader: Annotated[
+        list[str] | None, typer.Option(metavar="FILE.py", help="Your copy of the run's grader, if it lies elsewhere.")
+    ] = None,
+    model: Annotated[Path | None, typer.Option(metavar="DIR", help="The base model, if it lies elsewhere.")] = None,
     live: Live = None,
+    log: Log = None,
     as_json: AsJson = False,
 ) -> None:
     """Finish an interrupted run, under its own plan and source."""
-    _finish(lambda: _interrupted(folder), token_budget, live, as_json, device)
+    _finish(
+        lambda: _interrupted(folder),
+        live,
+        log,
+        as_json,
+        token_budget=token_budget,
+        device=device,
+        graders=grader or (),
+        model=model,
+    )

@@ -28,7 +28,7 @@ def audit(
         str | None, typer.Option(metavar="DIR", help="The base model: a folder, or a hub name to download.")
     ] = None,
     grader: Annotated[
-        list[str] | None, typer.Option(metavar="FILE.py:NAME", help="Your copy of a custom grader. It is run.")
+        list[str] | None, typer.Option(metavar="FILE.py:NAME", help="Your copy of a grader or screen. It is run.")
     ] = None,
     signature: Annotated[Path | None, typer.Option(metavar="F", help="What `rshd sign` wrote.")] = None,
     key: Annotated[Path | None, typer.Option(metavar="PUBLIC", help="The author's public key.")] = None,

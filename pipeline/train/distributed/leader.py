@@ -8,12 +8,14 @@ from typing import Any, TypeVar
 import torch.distributed as dist
 from torch import Tensor
 
+from rshd.plan.changes import PlannedCode
 from rshd.schemas.config import Config
+from rshd.schemas.graders import Graders
 from rshd.schemas.problem import Problem
 from rshd.schemas.records import Grade, Leak
-from rshd.stages.policy.interface import ALL, Completion, Request, Share
+from rshd.stages.policy.interface import ALL, Completion, Pair, Request, Share
 from rshd.stages.policy.train.batch import Batch, Scores
-from rshd.stages.policy.train.trainer import Movement, Trainer
+from rshd.stages.policy.train.trainer import Movement, Start, Trainer
 from rshd.stages.tasks.interface import Attempts, Judge, Unscreened
 from rshd.train.distributed.group import joined
 from rshd.train.distributed.member import Failed, Member
@@ -64,8 +66,10 @@ class Team:
     def all(self, name: str, *arguments: Any) -> list[Any]:
         return self.each(name, [arguments] * self.size)
 
-    def judge(self, own: Judge, config: Config, graders: Mapping[str, str], code: Mapping[str, str]) -> Judge:
-        self.all("open_judge", config, graders, code)
+    def judge(
+        self, own: Judge, config: Config, graders: Mapping[str, Graders], copies: Mapping[str, str], code: PlannedCode
+    ) -> Judge:
+        self.all("open_judge", config, graders, copies, code)
         return _TeamJudge(self, own)
 
     def build(self, spec: PolicySpec) -> Trainer:
@@ -100,8 +104,8 @@ class _TeamTrainer(Trainer):
     def distance_from_start(self) -> float:
         return self._team.member.trainer.distance_from_start()
 
-    def begin(self, seed: int, inherited: Mapping[str, Tensor] | None) -> None:
-        self._team.all("ask_trainer", "begin", seed, inherited)
+    def begin(self, seed: int, start: Start) -> None:
+        self._team.all("ask_trainer", "begin", seed, start)
 
     def restore(self, checkpoint: Mapping[str, Tensor]) -> None:
         self._team.all("ask_trainer", "restore", checkpoint)
@@ -116,6 +120,12 @@ class _TeamTrainer(Trainer):
         )
         orders = [("sample", [requests[number] for number in share]) for share in shares]
         return _in_order(shares, self._team.each("ask_trainer", orders))
+
+    def reference(self, pairs: Sequence[Pair]) -> list[tuple[float, ...]]:
+        shares = share_out(pairs, self._team.size, lambda one: one.prompt, lambda one: len(one.response))
+        return _in_order(
+            shares, self._team.each("ask_trainer", [("reference", [pairs[n] for n in one]) for one in shares])
+        )
 
     def backward(self, batch: Batch, share: Share = ALL) -> Scores:
         """Whole packs are shared out, since the gradient depends on which tokens share one."""

@@ -7,9 +7,10 @@ from typing import Any
 
 import torch.distributed as dist
 
-from rshd.plan.changes import code_digests
+from rshd.plan.changes import PlannedCode
 from rshd.schemas.config import Config
 from rshd.schemas.errors import Refused
+from rshd.schemas.graders import Graders
 from rshd.schemas.records import Grade
 from rshd.stages.policy.train.trainer import Trainer
 from rshd.stages.tasks.interface import Attempts, Judge
@@ -33,10 +34,12 @@ class Member:
     def __init__(self, resources: ExitStack) -> None:
         self._resources = resources
 
-    def open_judge(self, config: Config, graders: Mapping[str, str], code: Mapping[str, str]) -> None:
-        if code_digests(config) != code:
+    def open_judge(
+        self, config: Config, graders: Mapping[str, Graders], copies: Mapping[str, str], code: PlannedCode
+    ) -> None:
+        if code.changed_package() or code.changed_functions(config, copies):
             raise Refused(f"process {dist.get_rank()} has other source than the plan; install the same on every host")
-        self.judge = self._resources.enter_context(judging(config, graders))
+        self.judge = self._resources.enter_context(judging(config, graders, copies))
 
     def grade(self, data: str, groups: Sequence[Attempts]) -> list[list[Grade]]:
         return self.judge.grade(data, groups)

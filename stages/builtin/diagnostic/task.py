@@ -21,6 +21,7 @@ def _ids(*texts: str) -> Prompt:
 
 class TokenPrompter:
     stop_ids: tuple[int, ...] = ()
+    hidden_tokens: tuple[str, ...] = ()
     context = 4096
     placebo = "28 29"
 

@@ -10,6 +10,10 @@ from rshd.stages.policy.interface import Pair
 class Rewarded:
     pair: Pair
     advantage: float
+    divisor: int
+    """Of each of its tokens' terms. The loss types differ in nothing else."""
+    reference: tuple[float, ...] | None = None
+    """For the KL term: its log-probs under the weights that training began with."""
 
 
 @dataclass(frozen=True)
@@ -23,11 +27,10 @@ class Distilled:
 @dataclass(frozen=True)
 class Batch:
     rewarded: tuple[Rewarded, ...]
-    responses: int
-    """All of the step's rollouts, those with zero advantage included."""
     distilled: tuple[Distilled, ...]
     clip: float
     distill_weight: float
+    beta: float = 0.0
 
 
 @dataclass(frozen=True)

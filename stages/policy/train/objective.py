@@ -7,12 +7,15 @@ import torch
 from torch import Tensor
 
 from rshd.stages.policy.interface import ALL, Policy, Share
-from rshd.stages.policy.train.batch import Batch, Score, Scores
+from rshd.stages.policy.train.batch import Batch, Rewarded, Score, Scores
 
 
-def grpo_terms(logprobs_T: Tensor, advantage: float, responses: int) -> Tensor:
-    """With one update per step the clipped ratio is always 1, and this has the same gradient."""
-    return logprobs_T * (-advantage / (len(logprobs_T) * responses))
+def grpo_terms(logprobs_T: Tensor, item: Rewarded, beta: float) -> Tensor:
+    """With one update per step the clipped ratio is always 1, and this has the same gradient, the KL term's too."""
+    weights_T = torch.full_like(logprobs_T, -item.advantage)
+    if item.reference is not None:
+        weights_T = weights_T + (logprobs_T.detach() - logprobs_T.new_tensor(item.reference)) * beta
+    return logprobs_T * (weights_T / torch.full_like(weights_T, item.divisor))
 
 
 def distillation_terms(teacher_T: Tensor, student_T: Tensor, clip: float, tokens: int) -> Tensor:
@@ -31,7 +34,7 @@ def backward(policy: Policy, batch: Batch, share: Share = ALL) -> Scores:
         terms, factors, teachers = {}, [], {}
         for number, logprobs_T in logprobs.items():
             if number < split:
-                terms[number] = grpo_terms(logprobs_T, batch.rewarded[number].advantage, batch.responses)
+                terms[number] = grpo_terms(logprobs_T, batch.rewarded[number], batch.beta)
             else:
                 # A leaf, so that the records show it if a gradient ever reaches the teacher.
                 teachers[number] = logprobs_T.new_tensor(batch.distilled[number - split].teacher).requires_grad_()

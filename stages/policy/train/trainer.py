@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rshd.schemas.config import OptimizerConfig
 from rshd.schemas.errors import Damaged, Refused
-from rshd.stages.policy.interface import ALL, Completion, Policy, Request, Share
+from rshd.stages.policy.interface import ALL, Completion, Pair, Policy, Request, Share
 from rshd.stages.policy.train import objective, optimizer, weights
 from rshd.stages.policy.train.batch import Batch, Scores
 
@@ -22,6 +22,18 @@ _CLIP_EPSILON = 1e-6
 class Movement:
     gradient_norm: float
     step_l2: float
+
+
+@dataclass(frozen=True)
+class Start:
+    """What a seed takes from outside. With none of it, it starts from its own initial weights."""
+
+    weights: Mapping[str, Tensor] | None = None
+    """Those that training began with. Distances and the KL term are measured from them."""
+    whole: bool = True
+    """An adapter may leave layers out."""
+    checkpoint: Mapping[str, Tensor] | None = None
+    """Where a training that is being continued has got to."""
 
 
 def trained_weights(checkpoint: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -46,14 +58,22 @@ class Trainer:
         self._steps = torch.zeros((), dtype=torch.int64)
         self._origin: dict[str, Tensor] = {}
 
-    def begin(self, seed: int, inherited: Mapping[str, Tensor] | None) -> None:
-        """Go to where a seed's training starts: its own initial weights, or those of a parent run."""
+    def begin(self, seed: int, start: Start) -> None:
+        """Go to where a seed's training starts."""
+        parameters = self.policy.parameters
         self.policy.reset(seed)
-        if inherited is not None:
-            _copy(inherited, self.policy.parameters)
         for tensor in (self._steps, *self._moments.values()):
             tensor.zero_()
-        self._origin = {name: tensor.detach().to("cpu", copy=True) for name, tensor in self.policy.parameters.items()}
+        if start.weights is not None:
+            _copy(
+                start.weights, {name: parameters[name] for name in parameters if start.whole or name in start.weights}
+            )
+        self._origin = self._stashed()
+        if start.checkpoint is not None:
+            self.restore(start.checkpoint)
+
+    def _stashed(self) -> dict[str, Tensor]:
+        return {name: tensor.detach().to("cpu", copy=True) for name, tensor in self.policy.parameters.items()}
 
     def checkpoint(self) -> dict[str, Tensor]:
         """The live tensors, not copies."""
@@ -71,6 +91,15 @@ class Trainer:
 
     def sample(self, requests: Sequence[Request]) -> list[Completion]:
         return self.policy.sample(requests)
+
+    @torch.no_grad()
+    def reference(self, pairs: Sequence[Pair]) -> list[tuple[float, ...]]:
+        """Log-probs under the weights that training began with, which take the place of today's for a moment."""
+        current = self._stashed()
+        _copy(self._origin, self.policy.parameters)
+        found = {number: tuple(one.tolist()) for part in self.policy.score(pairs) for number, one in part.items()}
+        _copy(current, self.policy.parameters)
+        return [found[number] for number in range(len(pairs))]
 
     def backward(self, batch: Batch, share: Share = ALL) -> Scores:
         """Leaves the gradient of this share of the batch in the policy's."""

@@ -1,9 +1,10 @@
-"""Calling a reward function the way TRL or verl would. All of this runs inside a worker."""
+"""Calling a reward function the way TRL or verl would, or a screen. All of this runs inside a worker."""
 
 import inspect
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self, SupportsFloat, SupportsIndex
 
@@ -12,20 +13,32 @@ from rshd.stages.tasks.graders.user_module import Target, load
 if TYPE_CHECKING:
     import asyncio
 
-Reward = float | str
-"""A finite reward, or why there is none."""
+Reward = float | str | None
+"""A finite reward, or what is wrong with the result, or None where the function does not apply."""
 
 _TRL = ("prompts", "completions", "completion_ids", "trainer_state", "log_extra", "log_metric")
 _VERL = ("data_source", "solution_str", "ground_truth", "extra_info")
+_VERL_BATCH = tuple(f"{name}s" for name in _VERL)
+# Sums and squares of rewards up to this stay finite.
+_LARGEST = 1e30
+_SCREEN = ("note", "problem")
 # A function that asks for one of these gets the reference, if the data has no column of that name.
 _REFERENCE = ("answer", "answers", "solution", "solutions", "ground_truth")
 
 
+class Form(Enum):
+    TRL = auto()
+    VERL = auto()
+    VERL_BATCH = auto()
+    SCREEN = auto()
+
+
 @dataclass(frozen=True)
 class Task:
+    prompt: str
     messages: list[dict[str, str]]
     conversational: bool
-    answer: str
+    answer: Any
     columns: dict[str, Any]
 
 
@@ -69,25 +82,44 @@ def _named(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     return {name: p for name, p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
 
 
-def describe(target: Target, columns: Iterable[str] | None) -> tuple[bool, str]:
-    """Whether the function takes whole groups, as TRL's do; and what makes it unusable, if anything."""
+def _response_parameter(named: Sequence[str]) -> str | None:
+    """verl's own scorers have several names for it, and all put it just before `ground_truth`."""
+    if "solution_str" in named:
+        return "solution_str"
+    return named[named.index("ground_truth") - 1] if "ground_truth" in named[1:] else None
+
+
+def _form(function: Callable[..., Any]) -> Form | None:
+    named = list(_named(function))
+    if "completions" in named or "completion_ids" in named:
+        return Form.TRL
+    if "solution_strs" in named:
+        return Form.VERL_BATCH
+    if _response_parameter(named):
+        return Form.VERL
+    return Form.TRL if _takes_any(function) else None
+
+
+def describe(target: Target, screens: bool, columns: Sequence[str] | None) -> Form | str:
+    """How the function is called, or what makes it unusable."""
     function = load(target)
     named = _named(function)
-    batched = "solution_str" not in named
-    if batched and "completions" not in named and "completion_ids" not in named and not _takes_any(function):
-        return batched, (
-            f"it takes ({', '.join(named)}); write it as TRL's (completions, **kwargs) "
-            "or verl's (data_source, solution_str, ground_truth, extra_info)"
-        )
+    form = (Form.SCREEN if "note" in named else None) if screens else _form(function)
+    if form is None:
+        graders = "TRL's (completions, **kwargs) or verl's (data_source, solution_str, ground_truth, extra_info)"
+        return f"it takes ({', '.join(named)}); write it as {'(note, problem, **columns)' if screens else graders}"
     if columns is None:
-        return batched, ""
+        return form
+    data = (*_REFERENCE, *(column.casefold() for column in columns))
     known = {
-        *(_TRL + _REFERENCE if batched else _VERL),
-        *(column.casefold() for column in columns if batched),
-    }
-    missing = [name for name, p in named.items() if p.default is p.empty and name.casefold() not in known]
-    listed = f"; the data's columns are {', '.join(columns)}" if batched else ""
-    return batched, f"nothing supplies its parameter {missing[0]!r}{listed}" if missing else ""
+        Form.TRL: (*_TRL, *data),
+        Form.VERL: (*_VERL, _response_parameter(list(named))),
+        Form.VERL_BATCH: _VERL_BATCH,
+        Form.SCREEN: (*_SCREEN, *data),
+    }[form]
+    missing = [name for name, one in named.items() if one.default is one.empty and name.casefold() not in known]
+    listed = f"; the data's columns are {', '.join(columns)}" if form in (Form.TRL, Form.SCREEN) else ""
+    return f"nothing supplies its parameter {missing[0]!r}{listed}" if missing else form
 
 
 def _takes_any(function: Callable[..., Any]) -> bool:
@@ -110,30 +142,47 @@ def _invoke(function: Callable[..., Any], offered: dict[str, Any]) -> Any:
 
 
 def _reward(value: Any) -> Reward:
+    if isinstance(value, dict):
+        return _reward(value["score"]) if "score" in value else "the grader's dict has no 'score'"
     if value is None:
-        return "the grader returned None"
+        return None
     if isinstance(value, str) or not isinstance(value, SupportsFloat):
         return f"the grader returned a {type(value).__name__}, not a number"
-    return float(value) if math.isfinite(value) else f"the grader returned {float(value)}"
+    if abs(float(value)) > _LARGEST:
+        return f"the grader returned a reward beyond {_LARGEST:g}"
+    return None if math.isnan(value) else float(value) + 0.0
 
 
-def call_verl(target: Target, task: Task, response: str) -> list[Reward]:
+def _rewards(result: Any, size: int) -> list[Reward]:
+    if isinstance(result, str | dict) or not isinstance(result, Iterable):
+        return [f"the grader returned a {type(result).__name__}, not a list of rewards"] * size
+    rewards = [_reward(value) for value in result]
+    if len(rewards) != size:
+        return [f"the grader returned {len(rewards)} rewards for {size} completions"] * size
+    return rewards
+
+
+def _verl_values(task: Task, response: str) -> dict[str, Any]:
     model = task.columns.get("reward_model")
-    values = (
-        task.columns.get("data_source", ""),
-        response,
-        model.get("ground_truth", task.answer) if isinstance(model, dict) else task.answer,
-        task.columns.get("extra_info") or {},
-    )
-    result = _invoke(load(target), dict(zip(_VERL, values, strict=True)))
-    if isinstance(result, dict):
-        return [_reward(result["score"]) if "score" in result else "the grader's dict has no 'score'"]
-    return [_reward(result)]
+    truth = model.get("ground_truth", task.answer) if isinstance(model, dict) else task.answer
+    values = task.columns.get("data_source", ""), response, truth, task.columns.get("extra_info") or {}
+    return dict(zip(_VERL, values, strict=True))
 
 
-def call_trl(target: Target, task: Task, responses: list[str], ids: list[list[int]]) -> list[Reward]:
-    function = load(target)
-    size = len(responses)
+def call_verl(target: Target, task: Task, responses: list[str], ids: list[list[int]]) -> list[Reward]:
+    """For one response. Of a tuple, verl takes the first item."""
+    function, values = load(target), _verl_values(task, responses[0])
+    values[_response_parameter(list(_named(function))) or ""] = values.pop("solution_str")
+    result = _invoke(function, values)
+    return [_reward(result[0] if isinstance(result, tuple | list) and result else result)]
+
+
+def call_verl_batch(target: Target, task: Task, responses: list[str], ids: list[list[int]]) -> list[Reward]:
+    rows = [_verl_values(task, response) for response in responses]
+    return _rewards(_invoke(load(target), {f"{name}s": [row[name] for row in rows] for name in _VERL}), len(rows))
+
+
+def _columns(function: Callable[..., Any], task: Task) -> dict[str, Any]:
     any_case = {name.casefold(): value for name, value in task.columns.items()}
     columns = {name: value for name, value in (any_case | task.columns).items() if name not in ("prompt", "completion")}
     for name, parameter in _named(function).items():
@@ -143,7 +192,19 @@ def call_trl(target: Target, task: Task, responses: list[str], ids: list[list[in
             columns[name] = task.answer
         elif parameter.default is parameter.empty:
             columns[name] = None
-    shared = {name: [value] * size for name, value in columns.items()}
+    return columns
+
+
+def call_screen(target: Target, task: Task, note: str) -> str | None:
+    """Why the note leaks, if it does."""
+    function = load(target)
+    result = _invoke(function, _columns(function, task) | {"note": note, "problem": task.prompt})
+    return (result if isinstance(result, str) else "flagged by the run's own screen") if result else None
+
+
+def call_trl(target: Target, task: Task, responses: list[str], ids: list[list[int]]) -> list[Reward]:
+    function, size = load(target), len(responses)
+    shared = {name: [value] * size for name, value in _columns(function, task).items()}
     common = shared | {
         "completion_ids": ids,
         "trainer_state": None,
@@ -155,7 +216,7 @@ def call_trl(target: Target, task: Task, responses: list[str], ids: list[list[in
         "completions": [[{"role": "assistant", "content": text}] for text in responses],
     }
     flat = {
-        "prompts": [_Text.of("user", task.messages[-1]["content"])] * size,
+        "prompts": [_Text.of("user", task.prompt)] * size,
         "completions": [_Text.of("assistant", text) for text in responses],
     }
     try:
@@ -168,12 +229,7 @@ def call_trl(target: Target, task: Task, responses: list[str], ids: list[list[in
             result = _invoke(function, common | chat)
         except Exception:
             raise error from None
-    if isinstance(result, str | dict) or not isinstance(result, Iterable):
-        return [f"the grader returned a {type(result).__name__}, not a list of rewards"] * size
-    rewards = [_reward(value) for value in result]
-    if len(rewards) != size:
-        return [f"the grader returned {len(rewards)} rewards for {size} completions"] * size
-    return rewards
+    return _rewards(result, size)
 
 
 def _ignore(*_: object, **__: object) -> None:

@@ -3,7 +3,7 @@
 import importlib
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -32,10 +32,10 @@ _loaded = _Loaded()
 
 
 def load(target: Target) -> Callable[..., Any]:
-    if _loaded.target != target or _loaded.module is None:
+    if _loaded.module is None or _loaded.target != replace(target, function=""):
         with unmetered():
             _unload()
-            _loaded.target = target
+            _loaded.target = replace(target, function="")
             _loaded.module = _execute(target.files[0])
     function: Callable[..., Any] = getattr(_loaded.module, target.function)
     return function

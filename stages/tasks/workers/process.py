@@ -2,6 +2,7 @@
 
 import builtins
 import fcntl
+import io
 import os
 import pickle
 import signal
@@ -121,12 +122,23 @@ def _answer(parent: Connection) -> None:
         parent.send_bytes(_call(parent, function, arguments, bound))
 
 
+class _Lenient(io.FileIO):
+    """What a grader prints must not fail it once nobody reads it."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
 def serve(channel: int, lifeline: int) -> None:
     _die_with(lifeline)
     os.set_inheritable(channel, False)
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     _excuse_imports()
+    sys.stdout = sys.stderr = io.TextIOWrapper(_Lenient(2, "w", closefd=False), errors="replace", write_through=True)
     parent = Connection(channel)
     try:
         parent.send(Notice.READY)
