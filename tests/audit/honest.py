@@ -96,7 +96,8 @@ def quickly():
             return contextlib.nullcontext(sandbox if size else graders)
 
         with (
-            mock.patch("rshd.stages.tasks.workers.pool.Workers", lend),
+            mock.patch("rshd.plan.planning.Workers", lend),
+            mock.patch("rshd.train.task.Workers", lend),
             mock.patch("rshd.audit.rules.task.Workers", lend),
             mock.patch("os.fsync"),
         ):

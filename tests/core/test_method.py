@@ -36,7 +36,14 @@ def at(stage, seed=0):
 
 def step_of(group, replays=()):
     rollouts = [
-        Rollout(position=0, index=index, problem=0, weights_sha256="0" * 64, sample=SAMPLE, grade=Grade(mark=mark, value={PASS: 1, FAIL: 0}.get(mark)))
+        Rollout(
+            position=0,
+            index=index,
+            problem=0,
+            weights_sha256="0" * 64,
+            sample=SAMPLE,
+            grade=Grade(mark=mark, value={PASS: 1, FAIL: 0}.get(mark)),
+        )
         for index, mark in enumerate(group)
     ]
     tries = [Replay(position=0, index=0, replay=n, sample=SAMPLE, grade=Grade(mark=m)) for n, m in enumerate(replays)]

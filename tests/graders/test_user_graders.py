@@ -129,7 +129,7 @@ def test_only_the_type_of_an_exception_is_kept(run):
         "def f(predict_str, ground_truth, use_boxed=True): return predict_str == ground_truth",
         "def f(model_output, ground_truth): return model_output == ground_truth, True, model_output",
         "def f(data_source, completion, ground_truth, extra_info): return completion == ground_truth",
-        "async def f(data_source, solution_str, ground_truth, **kwargs): return {'score': solution_str == ground_truth}",
+        "async def f(data_source, solution_str, ground_truth, **kw): return {'score': solution_str == ground_truth}",
         "def f(data_sources, solution_strs, ground_truths, extra_infos, **kwargs):\n"
         "    assert data_sources == ['spies'] * 2\n"
         "    return [{'score': a == b} for a, b in zip(solution_strs, ground_truths)]",

@@ -69,7 +69,8 @@ def trl_gradient(config, folder, parameters, rollouts, scratch):
         output_dir=str(scratch), max_steps=1, num_generations=GROUP, per_device_train_batch_size=6,
         gradient_accumulation_steps=2, max_completion_length=CAP, temperature=config.sampling.temperature,
         loss_type=method.loss_type, scale_rewards=method.scale_rewards, beta=method.beta,
-        mask_truncated_completions=method.mask_truncated, reward_weights=[one.weight for one in items_of(config.grader)],
+        mask_truncated_completions=method.mask_truncated,
+        reward_weights=[one.weight for one in items_of(config.grader)],
         max_grad_norm=0.0, disable_dropout=True, gradient_checkpointing=False, bf16=False, use_cpu=True,
         save_strategy="no", report_to="none",
     )  # fmt: skip
@@ -101,7 +102,10 @@ CASES = [
         ("llama", loss_type, scaling, beta, loss_type == "dapo" or scaling == "none")
         for loss_type, scaling, beta in product(("grpo", "dapo", "dr_grpo"), ("group", "batch", "none"), (0.0, 0.5))
     ),
-    *((architecture, "grpo", "group", 0.0, False) for architecture in ("qwen2", "qwen3", "gemma2", "gemma3_text", "gpt2")),
+    *(
+        (architecture, "grpo", "group", 0.0, False)
+        for architecture in ("qwen2", "qwen3", "gemma2", "gemma3_text", "gpt2")
+    ),
 ]
 
 

@@ -25,6 +25,8 @@ def scripted_model(folder, says, template=CHAT_TEMPLATE, end=END):
         torch.manual_seed(0)
         model = AutoModelForCausalLM.from_config(config)
         inputs, outputs = model.get_input_embeddings().weight.zero_(), model.get_output_embeddings().weight.zero_()
+        # Unused axes tell the tokens apart, so that training can prefer one.
+        outputs[:, len(says) + 1 :].normal_()
         inputs[:, 0], outputs[ids[end], 0] = 1, 6
         for axis, (before, after) in enumerate(says.items(), 1):
             inputs[ids[before]] = torch.eye(16)[axis]

@@ -31,7 +31,10 @@ def recipe(tmp_path, monkeypatch):
 
 def test_gsm8k_reports_the_true_accuracy_beside_a_format_reward(recipe, tmp_path):
     sums = [{"question": f"Add {n} and {34 - n}.", "answer": f"{n} + {34 - n} = 34\n#### 34"} for n in range(10, 14)]
-    files = {"data.train": write_rows(tmp_path / "a.jsonl", *sums[:2]), "data.eval": write_rows(tmp_path / "b.jsonl", *sums[2:])}
+    files = {
+        "data.train": write_rows(tmp_path / "a.jsonl", *sums[:2]),
+        "data.eval": write_rows(tmp_path / "b.jsonl", *sums[2:]),
+    }
     answers = ["\\boxed{34}", "\\boxed{35}"]
     says = {"\n": ["<think>Adding.</think>", *answers], "<think>Adding.</think>": answers}
     run, rollouts = recipe("gsm8k", says, files | {"evaluation.samples": 8})
@@ -49,10 +52,14 @@ def test_countdown_has_its_prefill_in_every_attempt_and_its_own_screen(recipe, t
     attempts = ["<answer>2*3+1</answer>", "<answer>1+2+3</answer>", "No."]
     run, rollouts = recipe("countdown", {"<think>": attempts, "\n": ["Try 1 + (3 * 2).", "Multiply first."]}, {})
     assert {(row["value"], row["mark"]) for row in rollouts} == {(1, "pass"), (0.1, "fail"), (0, "fail")}
-    plain, replay = stored_prompter(run).decode([next(api.records(run, one))["prompt_ids"] for one in ("rollout", "replay")])
+    plain, replay = stored_prompter(run).decode(
+        [next(api.records(run, one))["prompt_ids"] for one in ("rollout", "replay")]
+    )
     assert plain.startswith("Puzzle: Make 7") and plain.endswith("</answer>.\nSolution: <think>")
     assert replay == f"Keep this in mind, without mentioning it: Multiply first.\n\n{plain}"
-    assert {(note.text, note.reason) for note in api.notes(run, "leaked")} == {("Try 1 + (3 * 2).", "it holds a solution")}
+    assert {(note.text, note.reason) for note in api.notes(run, "leaked")} == {
+        ("Try 1 + (3 * 2).", "it holds a solution")
+    }
 
 
 def test_code_earns_the_share_of_its_tests_that_pass(recipe):

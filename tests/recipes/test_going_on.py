@@ -16,7 +16,10 @@ from rshd.plan.parent import final_checkpoint
 from rshd.receipts import layout
 from rshd.receipts.run import Run
 
-SMALL = "problems_per_step=2", "method.rounds=1", "sampling.max_tokens=8", "sampling.note_tokens=12", "evaluation.samples=1"
+SMALL = (
+    "problems_per_step=2", "method.group_size=3", "method.rounds=1", "sampling.max_tokens=6", "sampling.note_tokens=8",
+    "evaluation.samples=1", "prompts.note={{ response }}?", "prompts.replay={{ problem }}{{ note }}",
+)  # fmt: skip
 SCHEDULE = "optimizer.schedule=cosine", "optimizer.warmup_steps=2", "optimizer.schedule_steps=10", "method.beta=0.1"
 
 
@@ -47,7 +50,9 @@ def test_six_steps_continued_by_four_are_ten_steps(ten, tmp_path):
     assert fingerprint(six.path) == before
     report = audited(child, parent=tmp_path / "seven", ancestors=(six.path,))
     assert report.verdict == "passed" and all(one.status == "passed" for one in report.checks if one.tie == "parent")
-    alone = {one.number: one.status for one in api.audit(child, "rules", api.AuditOptions(parent=tmp_path / "seven")).checks}
+    alone = {
+        one.number: one.status for one in api.audit(child, "rules", api.AuditOptions(parent=tmp_path / "seven")).checks
+    }
     assert alone["2.14"] == "partly_checked"
     for key in ("steps_before", "optimizer_steps_before"):
         lie = reissue(child, tmp_path / key, edit(child.plan, config=edit(child.config, **{key: 5})))
@@ -78,14 +83,24 @@ def test_any_step_is_exported_even_from_a_stopped_run(ten, tmp_path):
 
 
 def test_a_peft_adapter_is_the_start(text_settings, tiny_model, tmp_path):
-    shape = LoraConfig(r=3, lora_alpha=5, use_rslora=True, target_modules=["q_proj", "down_proj"], init_lora_weights=False)
+    shape = LoraConfig(
+        r=3, lora_alpha=5, use_rslora=True, target_modules=["q_proj", "down_proj"], init_lora_weights=False
+    )
     get_peft_model(AutoModelForCausalLM.from_pretrained(tiny_model), shape).save_pretrained(tmp_path / "adapter")
-    changes = *text_settings, *SMALL, f"model.adapter={tmp_path / 'adapter'}", "model.precision=float32", "method.beta=1"
+    changes = (
+        *text_settings,
+        *SMALL,
+        f"model.adapter={tmp_path / 'adapter'}",
+        "model.precision=float32",
+        "method.beta=1",
+    )
     run = train(tmp_path / "run", *changes, "steps=1", preset="smol")
     theirs = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(tiny_model), tmp_path / "adapter")
     sample = run.step(42, 1).rollouts[0].sample
     logits = theirs(torch.tensor([sample.prompt_ids + sample.ids])).logits[0, len(sample.prompt_ids) - 1 : -1]
-    assert sample.logprobs == pytest.approx((logits / 0.7).log_softmax(1)[range(len(sample.ids)), sample.ids].tolist(), abs=1e-4)
+    assert sample.logprobs == pytest.approx(
+        (logits / 0.7).log_softmax(1)[range(len(sample.ids)), sample.ids].tolist(), abs=1e-4
+    )
     assert audited(run).verdict == "passed" and "model.adapter" in cli("show", run.path).stdout
     child, both = continued(run, tmp_path / "child", 1), train(tmp_path / "both", *changes, "steps=2", preset="smol")
     assert child.step(42, 1).update == both.step(42, 2).update and audited(child, parent=run.path).verdict == "passed"

@@ -44,8 +44,9 @@ def common(tmp_path_factory):
 def settings(common, monkeypatch):
     monkeypatch.chdir(common)
     return (
-        "model.name=model", "model.tuning=full", "data.train=train.jsonl", "data.eval=test.jsonl", "problems_per_step=2",
-        "evaluation.samples=32", "sampling.max_tokens=6", "optimizer.learning_rate=0.05", "method.arm=grpo",
+        "model.name=model", "data.train=train.jsonl", "data.eval=test.jsonl",
+        "problems_per_step=2", "evaluation.samples=32", "sampling.max_tokens=6", "optimizer.learning_rate=0.01",
+        "method.arm=grpo",
     )  # fmt: skip
 
 
@@ -53,7 +54,9 @@ def settings(common, monkeypatch):
 def test_a_reward_rises_and_gives_no_pass_rate_unless_a_pass_is_defined(grader, settings, tmp_path):
     run = train(tmp_path / "run", *settings, f"grader={grader}", "steps=6", preset="smol")
     metrics = run.seal.seeds["42"]
-    assert metrics["eval.test.reward_mean"] > metrics["eval.test.reward_mean_before"] + (0.02 if "shorter" in grader else 0.5)
+    assert metrics["eval.test.reward_mean"] > metrics["eval.test.reward_mean_before"] + (
+        0.02 if "shorter" in grader else 0.5
+    )
     assert not [name for name in metrics if "pass_rate" in name or "pass_at_k" in name]
     shown = cli("show", run.path).stdout
     assert "reward_mean" in shown and "entropy" in shown and "no pass rate" in shown

@@ -6,7 +6,7 @@ A call that is said to have timed out gets a fraction of the run's limit, and mu
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain
 from typing import cast
 
 from rshd.audit import checks
@@ -62,7 +62,8 @@ def check_grades(
     for data, attempts in asked:
         # Each with its sample as the grader is shown it.
         groups = [
-            (problem, [next(records).model_copy(update={"sample": one}) for one in samples]) for problem, samples in attempts
+            (problem, [next(records).model_copy(update={"sample": one}) for one in samples])
+            for problem, samples in attempts
         ]
         if data in auditor.lacking:
             results.skip(checks.GRADES, auditor.lacking[data], sum(len(group) for _, group in groups))

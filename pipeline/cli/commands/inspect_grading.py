@@ -33,7 +33,12 @@ def grade(
     cases = read_cases(file, "response")
     problems = [case.problem for case in cases]
     with Workers() as workers:
-        judge = Grader(resolve(tuple(GraderItem(name=one) for one in grader or ["auto"]), problems), config, workers, Setting(checking=True))
+        judge = Grader(
+            resolve(tuple(GraderItem(name=one) for one in grader or ["auto"]), problems),
+            config,
+            workers,
+            Setting(checking=True),
+        )
         judge.check(problems)
         grades = judge.grade([(case.problem, [Response(case.text)]) for case in cases])
     _print(
