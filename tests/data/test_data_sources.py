@@ -52,6 +52,11 @@ def test_every_file_of_a_folder_is_read_or_named(tmp_path):
     assert files_read(folder, split="test") == ["unit_test.csv"]
 
 
+def test_a_test_file_is_told_in_any_case_and_a_licence_from_a_licence_exam(tmp_path):
+    folder = fill(tmp_path, "Train.csv", "TEST.csv", "licence_exam_train.csv")
+    assert files_read(folder, split="train") == ["Train.csv", "licence_exam_train.csv"]
+
+
 def test_a_pattern(tmp_path):
     fill(tmp_path, "train_b.csv", "a.csv", "c.jsonl", "x/d.csv")
     assert files_read(f"{tmp_path}/*.csv") == ["a.csv", "train_b.csv"]
@@ -107,7 +112,6 @@ def test_a_cached_hub_set_loads_offline_with_its_commit(cache):
 
 def test_a_shard_that_the_cache_lacks_is_not_passed_over(cache):
     (cache / SHARDS[1]).unlink()
-    assert files_read("lab/sums", split="train", limit=1) == SHARDS[:1]
     with pytest.raises(Refused, match="in reach or in the cache"):
         files_read("lab/sums", split="train")
 

@@ -10,7 +10,7 @@ from rshd.stages.tasks.data.table import BadRow
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|ERROR!)|#{3,}")
 _QUOTED_LIST = re.compile(r"[\[{]\s*['\"]")
-_TAGS = re.compile(r".*<((?:final[_-]?)?answer|result|solution)>(.*)</\1>\s*", re.S | re.I)
+_TAGS = re.compile(r".*<((?:final[_-]?)?ans(?:wer)?|output|result|solution)>(.*)</\1>\s*", re.S | re.I)
 _STATED = re.compile(r"(?:^|(?<=\n)|(?<=\. ))(?:the )?(?:final )?answer(?: is:?|:) *(\S[^\n]{0,40}?)\.?\Z", re.I)
 _EMPTY_MARK = re.compile(r"####\Z|\\(?:boxed|fbox)\s*\{\s*\}(?!.*(?:\\boxed|\\fbox|####))", re.S)
 _SPACING = re.compile(r"\s|\\[,;! ]|\\(?:left|right)|[{}]|(?<=\\)[dt](?=frac)|^[a-z] ?=")

@@ -70,9 +70,7 @@ def recognise(cells: dict[str, Any], source: DataSource) -> Layout:
     options = options or next((groups[stem] for stem in ("option", "choice", "") if stem in groups), ())
     wrong = tuple((name,) for name in filled if answer and not options and _WRONG.fullmatch(names.key(name)))
     passage = column("context_column", source.context_column)
-    return Layout(
-        prompt, answer, options or wrong, bool(wrong), passage, names.find(("system", "system_prompt"), filled)
-    )
+    return Layout(prompt, answer, options or wrong, bool(wrong), passage, names.find(names.SYSTEMS, filled))
 
 
 def listed(columns: Iterable[str]) -> str:

@@ -15,6 +15,7 @@ ANSWERS = (
     *("answer", "answer_key", "answers", "answer_index", "gold", "reference", "target", "label", *SOLUTIONS),
 )
 OPTIONS = ("options", "choices")
+SYSTEMS = ("system", "system_prompt")
 
 Column = tuple[str, ...]
 """The keys that lead to a value, as the file spells them."""

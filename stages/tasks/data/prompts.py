@@ -17,7 +17,7 @@ _CLOSING = re.compile(r"\b(?:answer|solution)(?: is:?|:)\s*([^\n]{1,200})\Z", re
 _LEAD = 12
 _MESSAGES = re.compile(r"""(?:array\()?[\[(]?\s*\{\s*\\?['"](?:role|content|from|value)\\?['"]\s*:""")
 RENDERED = re.compile(r"<[|｜][^<>\s]{1,40}[|｜]>|<start_of_turn>|\[INST\]")
-_OPEN = re.compile(r'(?:<\w+>|<think>\s*</think>|```\w+|"""|[:{(=,])\s*\Z|<think>(?!.*</think>).*[^.!?\s]\s*\Z', re.S)
+OPEN = re.compile(r'(?:<\w+>|<think>\s*</think>|```\w+|"""|[:{(=,])\s*\Z|<think>(?!.*</think>).*[^.!?\s]\s*\Z', re.S)
 _OPENING = 200
 """Characters. A longer turn that stops short may have done the work."""
 _SOLVED = re.compile(r"\\boxed\{[^}]|####\s*\S|</answer>|\banswer(?: is:?|:)\s*\w|```.+```", re.S | re.I)
@@ -41,7 +41,7 @@ def read_chat(cell: Any) -> Chat:
         if _MESSAGES.match(text):
             raise BadRow("the prompt looks like chat messages, but is no list of them; write it as JSON")
         # In text that the model continues, white space at the ends is part of the prompt.
-        return Chat(as_json(cell if RENDERED.search(text) or _OPEN.search(text[-_OPENING:]) else text))
+        return Chat(as_json(cell if RENDERED.search(text) or OPEN.search(text[-_OPENING:]) else text))
     turns = [_message(turn) for turn in value]
     last = max((index for index, (role, _) in enumerate(turns) if role == "user"), default=None)
     if last is None or not turns[last][1].strip():
@@ -63,7 +63,7 @@ def prefills(answers: Mapping[str, set[str]], column: str, chosen: bool | None) 
         named = any(one and re.search(rf"(?<!\w){re.escape(one)}(?!\w)", reply, re.I) for one in own)
         if len(reply) > MAX_PREFILL or (len(own) == 1 and (named or _SOLVED.search(reply))):
             return False
-        if (len(reply) <= _OPENING and _OPEN.search(reply)) or (
+        if (len(reply) <= _OPENING and OPEN.search(reply)) or (
             len(answers) == 1 and (len(own) > 1 or column == "prompt")
         ):
             return True

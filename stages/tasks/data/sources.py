@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -31,10 +32,8 @@ def is_pattern(path: str) -> bool:
 def locate(table: Table) -> Files:
     source, path = table.source, Path(table.source.path).expanduser()
     if path.is_dir():
-        snapshot = path.resolve().parent.name == "snapshots" and _COMMIT.fullmatch(path.resolve().name)
-        return Files(
-            splits.select(table, _inside(path), path.joinpath), path.joinpath, snapshot[0] if snapshot else None
-        )
+        commit = path.name if path.parent.name == "snapshots" and _COMMIT.fullmatch(path.name) else None
+        return Files(splits.select(table, _inside(path), path.joinpath), path.joinpath, commit)
     like_a_file = suffix_of(source.path) in SUFFIXES or _FILE_ENDING.search(source.path) or path.parent.is_dir()
     if not path.exists() and _HUB_NAME.fullmatch(source.path) and not like_a_file:
         return _on_hub(table)
@@ -65,14 +64,14 @@ def _on_hub(table: Table) -> Files:
 
     try:
         patterns = ["README.md", ".gitattributes"]
-        folder = Path(hub.snapshot_download(name, repo_type="dataset", revision=revision, allow_patterns=patterns))
+        with hub.utils.disable_progress_bars():
+            folder = Path(hub.snapshot_download(name, repo_type="dataset", revision=revision, allow_patterns=patterns))
         names = [file.path for file in hub.get_cached_repo_tree(name, repo_type="dataset", revision=folder.name)]
     except hub.errors.CachedRepoTreeNotFoundError:
-        # `datasets` caches whole subsets but no listing. The names of shards tell whether one is missing.
+        # `datasets` caches whole subsets, but no listing. The names of shards tell whether one is missing.
         names = _inside(folder)
-        shards = {shard.groups() for file in names if (shard := re.match(r"(.*-)\d{5}-of-(\d{5})", file))}
-        names += [f"{stem}{n:05}-of-{count}.parquet" for stem, count in shards for n in range(int(count))
-                  if not any(file.startswith(f"{stem}{n:05}-") for file in names)]  # fmt: skip
+        shards = Counter(shard.groups() for file in names if (shard := re.match(r"(.*)-\d{5}-of-(\d{5})", file)))
+        names = names if all(found >= int(count) for (_, count), found in shards.items()) else []
     except hub.errors.LocalEntryNotFoundError:
         names = []
     except Exception as error:  # The client raises its own errors, its HTTP library's and the system's.
@@ -97,6 +96,8 @@ def _converted(table: Table) -> Files:
     commit = next((path.parent.name for path in files.values() if _COMMIT.fullmatch(path.parent.name)), None)
     if datasets.config.HF_HUB_OFFLINE and source.revision not in (None, "main", commit):
         raise Refused(f"{source.path}: the cache holds commit {commit}, not {source.revision}; go online once")
+    if loaded[split].info.builder_name == "csv":
+        raise Refused(f"{source.path}: only a copy is at hand in which 007 became 7; fetch its CSV files and name them")
     table.words.append(f"split {split}, as `datasets` converted it")
     return Files(list(files), files.__getitem__, commit)
 

@@ -14,9 +14,10 @@ from rshd.schemas.errors import Refused
 from rshd.stages.tasks.data.files import SUFFIXES, suffix_of
 from rshd.stages.tasks.data.table import Table
 
-_NO_DATA = re.compile(r"(?:^|/)(?:[.~]|__|readme|licen[cs]e|(?:dataset_(?:infos?|dict)|state|config)\.json$)", re.I)
+_NO_DATA = re.compile(r"(?:^|/)(?:[.~]|__|(?:readme|licen[cs]e|dataset_(?:infos?|dict))(?:\.\w+)?$|state\.json$)", re.I)
 _SHARD = re.compile(r"data/(\w+)-\d{5}-of-\d{5}")
-_WORDS = {"train": "train(?:ing)?", "validation": "validation|valid|dev|val", "test": "test(?:ing)?|eval(?:uation)?"}
+_WORDS = {"train": "train", "training": "train"} | dict.fromkeys(("validation", "valid", "dev", "val"), "validation")
+_WORDS |= dict.fromkeys(("test", "testing", "eval", "evaluation"), "test")
 _CARD = re.compile(r"\s*---\s*\n(.*?)\n---", re.S)
 
 
@@ -34,7 +35,7 @@ def chosen(table: Table, setting: str, value: str | None, present: Sequence[str]
 
 def select(table: Table, names: Sequence[str], fetch: Callable[[str], Path]) -> list[str]:
     """Other subsets and splits apart, a data file is read or named."""
-    source, files, declared = table.source, data_files(names), False
+    source, files, declared, default = table.source, data_files(names), False, None
     if not files:
         raise Refused(f"{source.path}: there is no file of a kind that is read ({', '.join(SUFFIXES)})")
     try:
@@ -45,13 +46,12 @@ def select(table: Table, names: Sequence[str], fetch: Callable[[str], Path]) -> 
             subsets, declared = {"default": splits}, True
         elif "README.md" in names and (configs := _configs(fetch("README.md"))):
             subsets, declared = {name: _declared(config, files) for name, config in configs.items()}, True
-            default = next((name for name, config in configs.items() if config.get("default")), "default")
-            source = source.model_copy(update={"subset": source.subset or (default if default in configs else None)})
+            default = next((name for name, one in configs.items() if one.get("default") or name == "default"), None)
         else:
             subsets = {"default": _by_name(files)}
     except (YAMLError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise Refused(f"{source.path}: its README.md or state.json is malformed ({error!r}); repair it") from error
-    subset = chosen(table, "subset", source.subset, list(subsets))
+    subset = chosen(table, "subset", source.subset or default, list(subsets))
     split = chosen(table, "split", source.split, list(subsets[subset]))
     placed = {name for splits in subsets.values() for listed in splits.values() for name in listed}
     if left := [name for name in sorted(names) if name not in placed and not _NO_DATA.search(name)]:
@@ -74,9 +74,7 @@ def _configs(readme: Path) -> dict[str, Any]:
 
 def _declared(config: dict[str, Any], files: list[str]) -> dict[str, list[str]]:
     def matching(patterns: str | list[str]) -> list[str]:
-        whole = [
-            Path(config.get("data_dir", ""), one) for one in ([patterns] if isinstance(patterns, str) else patterns)
-        ]
+        whole = map(Path(config.get("data_dir", "")).joinpath, [patterns] if isinstance(patterns, str) else patterns)
         return list(dict.fromkeys(name for pattern in whole for name in files if _matches(name, pattern.as_posix())))
 
     listed = config.get("data_files")
@@ -98,7 +96,7 @@ def _by_name(files: list[str]) -> dict[str, list[str]]:
     splits: dict[str, list[str]] = {}
     for name in files:
         shard = _SHARD.match(name)
-        marks = (s for p in name.split("/") for s, w in _WORDS.items() if re.search(rf"(?<![a-z])(?:{w})(?![a-z])", p))
+        marks = (_WORDS[word] for word in re.findall("[a-z]+", name.lower()) if word in _WORDS)
         if split := shard[1] if shard else next(marks, None):
             splits.setdefault(split, []).append(name)
     return {split: splits[split] for split in sorted(splits, key=lambda one: one != "train")} or {"train": files}

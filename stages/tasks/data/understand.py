@@ -15,7 +15,7 @@ from rshd.stages.tasks.data.decimals import respelled
 from rshd.stages.tasks.data.layout import Layout
 from rshd.stages.tasks.data.names import SOLUTIONS, Column, key, value_at
 from rshd.stages.tasks.data.needs import Needs
-from rshd.stages.tasks.data.prompts import RENDERED, Chat, prefills, read_chat
+from rshd.stages.tasks.data.prompts import OPEN, RENDERED, Chat, prefills, read_chat
 from rshd.stages.tasks.data.table import BadRow, Table
 
 _DATE = re.compile(r"\d\d?[-. ]+(?:Jan|Feb|M[aä]r|Apr|Ma[yi]|Ju[nl]|Aug|Sep|O[ck]t|Nov|De[cz])|\d{4}-\d\d-\d\d")
@@ -108,15 +108,15 @@ def _answers(table: Table, layout: Layout, needs: Needs, chats: dict[int, Chat])
 
     found = table.each(read)
     marked = sum(was_marked for _, was_marked in found.values())
-    mostly = 2 * marked >= len(found) and any(was_marked for _, was_marked in found.values())
+    mostly = 2 * marked >= len(found)
     solutions = mostly or not column or (key(column[-1]) in SOLUTIONS and not table.source.answer_column)
-    dates = {n for n, (answer, _) in found.items() if table.delimiter and _DATE.fullmatch(answer)}
+    numeric = table.delimiter and 2 * sum(answer.isdigit() for answer, _ in found.values()) > len(found)
 
     def checked(number: int, _: dict[str, Any]) -> str:
         answer, was_marked = found[number]
-        if number in dates and 2 * sum(one.isdigit() for one, _ in list(found.values())[:200]) > min(len(found), 200):
+        if numeric and _DATE.fullmatch(answer):
             raise BadRow(f"the answer {answer} is a date among numbers; a spreadsheet may have made it of a fraction")
-        unmarked = solutions and not was_marked and is_worked(answer, mostly)
+        unmarked = solutions and not was_marked and (is_worked(answer, mostly) or (not column and OPEN.search(answer)))
         if unmarked and (needs.answer or mostly):
             raise BadRow("the solution marks no answer; add #### or \\boxed{}, or set answer_column")
         return "" if unmarked or not (column or was_marked or needs.answer) else answer
