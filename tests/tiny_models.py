@@ -1,6 +1,7 @@
 """Tiny random language models, saved as transformers folders."""
 
 import copy
+import json
 from pathlib import Path
 
 import torch
@@ -182,4 +183,15 @@ def build_model(folder: Path, architecture: str = "llama", seed: int = 0, **sett
     model.generation_config = GenerationConfig(**tokens)
     model.save_pretrained(folder)
     build_tokenizer(folder)
+    return folder
+
+
+def build_phi4_mini(folder: Path, context: int = 40) -> Path:
+    """With the keys of its published config. `context` is the original one."""
+    build_model(folder, "phi3", num_attention_heads=2, tie_word_embeddings=True)
+    config = json.loads((folder / "config.json").read_text())
+    del config["rope_parameters"]
+    factors = {"short_factor": [1.0, 1.0, 1.1, 1.2, 1.3, 1.5], "long_factor": [1.0, 1.5, 3.0, 7.0, 20.0, 40.0]}
+    config |= {"partial_rotary_factor": 0.75, "rope_theta": 100.0, "rope_scaling": {"type": "longrope"} | factors}
+    (folder / "config.json").write_text(json.dumps(config | {"original_max_position_embeddings": context}))
     return folder

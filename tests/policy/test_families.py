@@ -6,34 +6,26 @@ import shutil
 import pytest
 import torch
 from harness import train
-from peft import PeftModel
 from plain_policy import (
     assert_equals_plain,
-    mixed_requests,
     moved_policy,
-    pairs_of,
     picked,
     plain_logits,
     plain_model,
     scored,
     settings,
 )
+from round_trip import assert_audits_and_exports
 from safetensors.torch import load_file, save_file
-from tiny_models import END, OUTER, SHAPES, build_model
+from tiny_models import OUTER, SHAPES, build_phi4_mini
 
-from rshd import api
 from rshd.plan import disk
 from rshd.plan.base_model import locate
-from rshd.plan.parent import final_checkpoint
-from rshd.read.export import export
 from rshd.schemas.errors import Refused
 from rshd.stages.policy.arithmetic.routing import RoutingSpec, choose_experts
 from rshd.stages.policy.interface import Pair, Request
 from rshd.stages.policy.load import load_policy
 from rshd.stages.policy.model.architectures import MULTIMODAL, SERVED
-from rshd.stages.policy.model.pretrained import base_model
-from rshd.stages.policy.train import weights
-from rshd.stages.policy.train.trainer import trained_weights
 
 
 def test_every_served_type_has_a_tiny_model():
@@ -58,17 +50,6 @@ def test_tiny_models_have_the_published_names(tiny, architecture, name):
     assert name in load_file(tiny(architecture) / "model.safetensors")
 
 
-def phi4_mini(folder):
-    """With the keys of its published config."""
-    build_model(folder, "phi3", num_attention_heads=2, tie_word_embeddings=True)
-    config = json.loads((folder / "config.json").read_text())
-    del config["rope_parameters"]
-    factors = {"short_factor": [1.0, 1.0, 1.1, 1.2, 1.3, 1.5], "long_factor": [1.0, 1.5, 3.0, 7.0, 20.0, 40.0]}
-    config |= {"partial_rotary_factor": 0.75, "rope_theta": 100.0, "rope_scaling": {"type": "longrope"} | factors}
-    (folder / "config.json").write_text(json.dumps(config | {"original_max_position_embeddings": 40}))
-    return folder
-
-
 def capped(config, tokens):
     sampling = config.sampling.model_copy(update={"max_tokens": tokens, "note_tokens": tokens})
     return config.model_copy(update={"sampling": sampling})
@@ -76,12 +57,12 @@ def capped(config, tokens):
 
 @pytest.mark.parametrize("tuning", ["lora", "full"])
 def test_longrope_with_short_and_long_prompts_in_one_pass(tmp_path, tuning):
-    folder = phi4_mini(tmp_path)
+    folder = build_phi4_mini(tmp_path)
     assert_equals_plain(folder, capped(settings(folder, tuning, temperature=1.3), 14), lengths=(26, 45, 1, 41))
 
 
 def test_longrope_takes_the_long_factors_from_the_start_if_a_sequence_could_need_them(tmp_path):
-    config = capped(settings(phi4_mini(tmp_path)), 14)
+    config = capped(settings(build_phi4_mini(tmp_path)), 14)
     policy = moved_policy(config, tmp_path, ())
     prompt, model = tuple(range(27)), plain_model(config, tmp_path, policy)
     [done] = policy.sample([Request(prompt, 0, 14)])
@@ -125,35 +106,6 @@ def test_a_run_passes_its_audit_and_its_export_is_its_policy(tiny, text_settings
         tmp_path / "run", *text_settings, *changes, "sampling.max_tokens=8", "sampling.note_tokens=4", preset="smol"
     )
     assert_audits_and_exports(run, tiny(architecture), tmp_path)
-
-
-def assert_audits_and_exports(run, folder, scratch):
-    report = api.audit(run.path, "updates", api.AuditOptions(graders=(run.config.grader,), token_budget=64))
-    assert [one for one in report.checks if not one.tie and one.status not in ("passed", "does_not_apply")] == []
-    assert run.seal.seeds["42"]["updates_unmoved"] == 0
-
-    config = run.config.model_copy(update={"model": run.config.model.model_copy(update={"precision": "float32"})})
-    policy, requests = load_policy(config, folder, (END,)), mixed_requests(sizes=(1,), lengths=(20,))
-    trained = trained_weights(weights.load(final_checkpoint(run, 42)))
-    for name, parameter in policy.parameters.items():
-        parameter.data.copy_(trained[name])
-    [done] = policy.sample(requests)
-    [pair] = pairs_of(requests, [done])
-
-    def gives_the_policys_logprobs(model):
-        model.set_attn_implementation("eager")
-        found = picked(plain_logits(model, pair, config.sampling.temperature), pair)
-        return found.tolist() == pytest.approx(done.logprobs, abs=1e-4)
-
-    export(run, scratch / "merged")
-    assert load_file(scratch / "merged/model.safetensors").keys() == load_file(folder / "model.safetensors").keys()
-    assert gives_the_policys_logprobs(base_model(scratch / "merged", torch.float32))
-    assert not gives_the_policys_logprobs(base_model(folder, torch.float32))
-    if config.model.tuning == "lora":
-        export(run, scratch / "adapter", adapter=True)
-        assert gives_the_policys_logprobs(
-            PeftModel.from_pretrained(base_model(folder, torch.float32), scratch / "adapter")
-        )
 
 
 @pytest.mark.parametrize("tuning", ["lora", "full"])
