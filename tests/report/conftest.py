@@ -29,11 +29,12 @@ def view(browser, tmp_path):
     page, trouble, out = context.new_page(), [], tmp_path / "report.html"
     page.on("pageerror", lambda error: trouble.append(error))
     page.on("console", lambda message: trouble.append(message.text))
-    page.on("request", lambda request: request.url == out.as_uri() or trouble.append(request.url))
+    page.on("request", lambda request: request.url.partition("#")[0] == out.as_uri() or trouble.append(request.url))
 
     def open_report(*arguments, code=0):
         done = cli("report", *arguments, "--out", out)
         assert done.returncode == code, done.stderr
+        page.goto("about:blank")
         page.goto(out.as_uri())
         if page.locator("#note-index").count():
             page.wait_for_selector(".note")

@@ -1,14 +1,19 @@
 import json
+import re
 import shutil
 
 import pytest
+from forger import reissue
+from harness import cli
 from hostile import MARKUP, NOTE
 from unfinished import cut
 
 from rshd import api
 from rshd.compare.comparison import compare
+from rshd.plan import planning, settings
 from rshd.read.notes import read_notes
 from rshd.report import notes as packing
+from rshd.train import runner
 
 
 def texts(page, selector):
@@ -36,7 +41,7 @@ def test_the_verdict_comes_first_and_claims_no_more_than_was_checked(view, diagn
     page = view(diagnostic_run.path)
     assert page.locator("main section").first.get_attribute("id") == "verdict"
     checked = page.text_content("#checked")
-    assert "Only the files were checked" in checked and "(not verified)" in " ".join(checked.split())
+    assert "Only the files were checked in full" in checked and "(not verified)" in " ".join(checked.split())
     assert diagnostic_run.plan.commit[:12] in checked and diagnostic_run.plan.source_sha256[:12] in checked
     assert levels(page) == ["passed", "not checked", "not checked", "not checked"]
     assert texts(page, "#remarks li") == list(diagnostic_run.seal.remarks)
@@ -190,3 +195,129 @@ def test_an_unfinished_run_is_shown_as_far_as_it_goes(view, text_run, tmp_path, 
 def test_the_commit_is_verified_where_its_repository_is_at_hand(view, diagnostic_run, monkeypatch):
     monkeypatch.chdir(diagnostic_run.path.parent)
     assert "(verified)" in view(diagnostic_run.path).text_content("#checked")
+
+
+def test_the_top_says_what_the_command_says_for_each_run(view, diagnostic_run, grpo_run, tmp_path):
+    said = {}
+    for run, options in ((diagnostic_run, ("--level", "samples", "--sample", 3)), (grpo_run, ("--level", "files"))):
+        said[run.path.name] = cli("audit", run.path, *options).stdout.splitlines()[-1]
+        (tmp_path / f"{run.path.name}.json").write_text(cli("audit", run.path, *options, "--json").stdout)
+    page = view(diagnostic_run.path, grpo_run.path, "--audit", tmp_path / "run.json")
+    assert [" ".join(one.split()) for one in texts(page, ".conclusion")] == [
+        f"{name}: {one}" for name, one in said.items()
+    ]
+    assert "probability 0.33" in said["run"] and "Not checked: commit, signature, plan." in said["run"]
+    assert page.text_content("#checked .headline") == "Only the files were checked in full: plain."
+    assert re.search(r"\([+−]\d+\.\d points, ", page.text_content("#claimed .headline"))
+
+
+def test_a_figure_that_an_audit_proved_false_is_withheld(view, text_run, tmp_path):
+    forged = reissue(
+        text_run, tmp_path / "lie", seeds={"42": text_run.seal.seeds["42"] | {"eval.test.pass_rate": 0.987}}
+    )
+    assert "98.7%" in view(forged.path).text_content("main")
+    (tmp_path / "a.json").write_text(cli("audit", forged.path, "--json").stdout)
+    page = view(forged.path, "--audit", tmp_path / "a.json", code=1)
+    assert (
+        "98.7%" not in page.content()
+        and not page.is_visible("#claims")
+        and "Check 2.10" in page.text_content("#checked")
+    )
+
+
+def test_seeds_that_never_began_are_not_counted(view, text_settings, tmp_path):
+    run = planning.start(
+        settings.load_config(None, "smol", [*text_settings, "seeds=1,2,3", "method.arm=grpo"]), tmp_path / "run"
+    )
+    runner.advance(run, runner.RunOptions(), lambda slot: (slot.seed, slot.step) <= (1, 1))
+    shown, tokens = (
+        json.loads(cli("show", run.path, "--json").stdout),
+        sum(len(one.sample.ids) for one in run.step(1, 1).rollouts),
+    )
+    assert list(shown["seeds"]) == ["1"] and shown["summary"]["tokens_training"]["mean"] == tokens
+    assert [name for name in shown["seeds"]["1"] if name.startswith("eval") and not name.endswith("_before")] == []
+    (tmp_path / "a.json").write_text(cli("audit", run.path, "--grader", run.config.grader, "--json").stdout)
+    page = view(run.path, "--audit", tmp_path / "a.json")
+    cells = [" ".join(one.split()) for one in texts(page, "#claims td")]
+    assert (cells[0], cells[1][-3:], cells[-1]) == ("1 begun, 1 steps done", "→ –", str(tokens))
+    assert levels(page)[:2] == ["unfinished", "passed"]
+    runner.advance(run, runner.RunOptions(), lambda slot: slot.seed == 1)
+    assert "renew it" in cli("report", run.path, "--audit", tmp_path / "a.json", "--out", tmp_path / "r.html").stderr
+
+
+@pytest.mark.parametrize("name", ["seed-43/step-0002/note-1/records.jsonl", "plan.json"])
+def test_the_audit_of_a_damaged_run_is_taken(view, diagnostic_run, tmp_path, name):
+    copy = shutil.copytree(diagnostic_run.path, tmp_path / "copy")
+    (copy / name).write_text("{")
+    (tmp_path / "a.json").write_text(cli("audit", copy, "--json").stdout)
+    assert "Audit failed at level rules" in view(copy, "--audit", tmp_path / "a.json", code=1).text_content("#checked")
+
+
+def test_the_address_holds_the_search_the_filters_and_the_open_note(view, diagnostic_run):
+    page = view(diagnostic_run.path)
+    page.fill("#search", "passed  ROLLOUTS of")
+    page.select_option("#seed", label="seed 43")
+    page.click("#next")
+    page.locator(".note summary").nth(2).click()
+    page.wait_for_selector(".note-details")
+    state = lambda: (page.input_value("#search"), page.text_content("#found"), texts(page, ".note[open]"))  # noqa: E731
+    before = state()
+    assert before[1].startswith("21–40") and set(texts(page, ".match")) == {"passed", "rollouts", "of"}
+    page.reload()
+    page.wait_for_selector(".note-details")
+    assert state() == before
+    opened, link = (
+        page.get_attribute(".note[open]", "data-note"),
+        page.locator("text=Link to this note").evaluate("(a) => a.href"),
+    )
+    page.goto("about:blank")
+    page.goto(link)
+    page.wait_for_selector(".note-details")
+    assert page.get_attribute(".note[open]", "data-note") == opened and page.input_value("#search") == ""
+
+
+def test_a_revised_note_shows_the_note_that_it_revised(view, text_run):
+    notes = list(read_notes(text_run))
+    revised = next(one for one in notes if one.origin == "revised")
+    first = next(
+        one for one in notes if (one.step, one.position, one.index) == (revised.step, revised.position, revised.index)
+    )
+    page = view(text_run.path)
+    page.goto(f"{page.url.partition('#')[0]}#note=0-42-{revised.step}-2-{revised.position}-{revised.index}")
+    page.wait_for_selector(".note-details")
+    assert texts(page, ".note-details .text")[0] == first.text != revised.text
+
+
+def test_the_page_has_a_dark_theme_and_prints_whole(view, diagnostic_run):
+    page = view(diagnostic_run.path)
+
+    def style(selector, name):
+        return page.locator(selector).first.evaluate(f"(one) => getComputedStyle(one).{name}")
+
+    light = style("body", "backgroundColor"), style("svg text", "fill")
+    page.emulate_media(color_scheme="dark")
+    assert style("body", "backgroundColor") != light[0] and style("svg text", "fill") != light[1]
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert style("body", "backgroundColor") == light[0] and style(".bar span", "printColorAdjust") == "exact"
+    assert page.is_visible("text=chain of receipts")
+
+
+def test_the_page_opens_in_firefox_and_so_do_its_notes(diagnostic_run, tmp_path):
+    firefox, driver = shutil.which("firefox-esr") or shutil.which("firefox"), shutil.which("geckodriver")
+    if not (firefox and driver):
+        pytest.skip("there is no firefox, or no geckodriver, on PATH")
+    from selenium import webdriver
+
+    assert cli("report", diagnostic_run.path, "--out", tmp_path / "r.html").returncode == 0
+    note, options = next(read_notes(diagnostic_run, "admitted")), webdriver.FirefoxOptions()
+    options.binary_location = firefox
+    options.add_argument("-headless")
+    # No name is looked up, so that the browser calls none of its maker's hosts.
+    options.set_preference("network.dns.disabled", True)
+    with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as browser:
+        browser.implicitly_wait(20)
+        browser.get(f"{(tmp_path / 'r.html').as_uri()}#note=0-{note.seed}-{note.step}-1-{note.position}-{note.index}")
+        assert "Only the files were checked" in browser.find_element("id", "checked").text
+        assert len(browser.find_elements("css selector", ".note[open] .token")) == 3
+        assert browser.find_element("css selector", ".note[open] .note-text").text == note.text
