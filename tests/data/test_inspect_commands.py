@@ -41,7 +41,7 @@ def test_grade_echoes_each_row_with_its_verdict(printed):
 def test_grade_names_a_row_without_a_response_and_a_bad_option(printed):
     with pytest.raises(Refused, match="line 1: there is no text under 'response'"):
         printed(inspect_grading.grade, [{"problem": "?", "answer": "1"}])
-    with pytest.raises(Refused, match="--timeout"):
+    with pytest.raises(Refused, match="timeout"):
         printed(inspect_grading.grade, [], timeout=0.0)
 
 

@@ -53,6 +53,8 @@ def _inside(folder: Path) -> list[str]:
 def _on_hub(table: Table) -> Files:
     """Offline, the hub's client answers from its cache."""
     import huggingface_hub as hub
+    from huggingface_hub.errors import CachedRepoTreeNotFoundError, LocalEntryNotFoundError
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     name, revision = table.source.path, table.source.revision
 
@@ -64,15 +66,15 @@ def _on_hub(table: Table) -> Files:
 
     try:
         patterns = ["README.md", ".gitattributes"]
-        with hub.utils.disable_progress_bars():
+        with disable_progress_bars():
             folder = Path(hub.snapshot_download(name, repo_type="dataset", revision=revision, allow_patterns=patterns))
         names = [file.path for file in hub.get_cached_repo_tree(name, repo_type="dataset", revision=folder.name)]
-    except hub.errors.CachedRepoTreeNotFoundError:
+    except CachedRepoTreeNotFoundError:
         # `datasets` caches whole subsets, but no listing. The names of shards tell whether one is missing.
         names = _inside(folder)
         shards = Counter(shard.groups() for file in names if (shard := re.match(r"(.*)-\d{5}-of-(\d{5})", file)))
         names = names if all(found >= int(count) for (_, count), found in shards.items()) else []
-    except hub.errors.LocalEntryNotFoundError:
+    except LocalEntryNotFoundError:
         names = []
     except Exception as error:  # The client raises its own errors, its HTTP library's and the system's.
         raise _unreachable(name, error) from error
