@@ -54,17 +54,23 @@ def _faults(graders: Sequence[str], problems: Sequence[Problem]) -> Iterator[str
 
 
 def needs_of(
-    source: DataSource, graders: Graders, *, training: bool, also: Iterable[str] = (), read: ColumnsOf = own_columns
+    source: DataSource,
+    graders: Graders,
+    *,
+    training: bool,
+    screen: str | None = None,
+    split_by: str | None = None,
+    read: ColumnsOf = own_columns,
 ) -> Needs:
-    """`also` are columns that something other than a grader reads."""
-    built_in = [item.name for item in items_of(graders) if item.name in (*BUILT_IN, "auto")]
-    functions = [read(item.name) for item in items_of(graders) if item.name not in built_in]
-    named = [*also, *(source.columns or ()), *(column for columns in functions for column in columns or ())]
+    names = [item.name for item in items_of(graders)]
+    built_in = [name for name in names if name in (*BUILT_IN, "auto")]
+    functions = [read(name) for name in (*names, screen) if name and name not in built_in]
+    named = [split_by or "", *(source.columns or ()), *(column for columns in functions for column in columns or ())]
     # A user who lists the columns would not think of those that verl passes under other names.
     named += VERL if None in functions else ()
     return Needs(
         answer=bool(built_in),
-        columns=None if None in functions and source.columns is None else frozenset(map(key, named)),
+        columns=None if None in functions and source.columns is None else frozenset(map(key, filter(None, named))),
         turns=bool(functions),
         faults=partial(_faults, built_in),
         training=training,
@@ -74,8 +80,10 @@ def needs_of(
 def read_set(config: Config, name: str, source: DataSource, read: ColumnsOf = own_columns) -> Loaded:
     if source.path.startswith(BUILTIN):
         return Loaded(tuple(_builtin(source, name)), "built in")
-    also = [config.evaluation.split_by] if config.evaluation.split_by and name != TRAIN else []
-    return load(source, needs_of(source, source.grader or config.grader, training=name == TRAIN, also=also, read=read))
+    needs = partial(needs_of, source, source.grader or config.grader, read=read)
+    if name == TRAIN:
+        return load(source, needs(training=True, screen=config.grading.screen))
+    return load(source, needs(training=False, split_by=config.evaluation.split_by))
 
 
 def _origin(loaded: Loaded, graders: Graders) -> DataOrigin:

@@ -27,10 +27,9 @@ def columns_read(source: bytes, name: str) -> set[str] | None:
         return None
     parameters = {one.arg for one in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)}
     read = parameters | set(keys)
-    if not {"solution_str", "solution_strs"} & read:
-        # Called by position, verl's arguments may have any names.
-        return read if {"completions", "completion_ids"} & read else read | VERL | {"extra_info"}
-    # It often holds a worked solution, or an index that makes every repeat of a row differ.
+    if {"completions", "completion_ids", "note"} & parameters:
+        return read
+    # verl's extra_info often holds a worked solution, or an index that makes every repeat of a row differ.
     wanted = {"extra_info", "extra_infos"} & {*used, *keys}
     return read - {"extra_info"} | VERL | ({"extra_info"} if wanted else set())
 

@@ -5,6 +5,7 @@ import json
 import logging
 
 import pytest
+from harness import commit_all, git
 
 from rshd.audit import checks
 from rshd.audit.files.data import check_origins
@@ -88,6 +89,7 @@ def test_the_single_held_out_source_answers_to_its_name():
             "def f(solution_str, **kw): return kw['extra_info']",
             {"solution_str", "data_source", "reward_model", "extra_info"},
         ),
+        ("def f(text, ground_truth): return 0", {"text", "ground_truth", "data_source", "reward_model"}),
         ("def f(completions, **kw): return g(**kw)", None),
         ("def f(completions, **kw): return [kw[name] for name in NAMES]", None),
         ("def f(completions, **kw): return locals()", None),
@@ -104,6 +106,7 @@ def test_a_run_keeps_only_the_columns_that_it_uses(configured, tmp_path):
     rows = [row | {"Unit Tests": ["t"], "generations": ["long"]} for row in solved(range(3))]
     (tmp_path / "r.py").write_text(
         "def named(completions, **kw): return kw['Unit Tests']\ndef any_of(completions, **kw): return list(kw)\n"
+        "def screen(note, generations): return note in generations\n"
     )
 
     def kept(*overrides):
@@ -113,6 +116,7 @@ def test_a_run_keeps_only_the_columns_that_it_uses(configured, tmp_path):
 
     assert kept() == ((), ("level",))
     assert kept("grader=r.py:named")[0] == ("Unit Tests",)
+    assert kept("grading.screen=r.py:screen") == (("generations",), ("level",))
     assert kept("grader=r.py:any_of")[0] == tuple(sorted(rows[0]))
     assert kept("grader=r.py:any_of", "data.train.columns=[solution]")[0] == ("solution",)
 
@@ -124,6 +128,9 @@ def test_the_audit_holds_the_plans_account_to_the_auditors_copy(configured, tmp_
     overrides = (f"data.train={snapshot}", "grader=r.py:f", "data.eval=null", "evaluation.split_by=null")
     config = configured([*solved(range(30)), EMPTY_BOX], (), *overrides)
     (tmp_path / "train.jsonl").rename(snapshot / "train.jsonl")
+    # A run has a copy only of a function that git tracks.
+    git(tmp_path, "init", "-q")
+    commit_all(tmp_path)
     run = planning.start(config, tmp_path / "run")
     plan, honest = run.plan, run.plan.data["train"]
 
