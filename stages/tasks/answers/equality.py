@@ -141,9 +141,7 @@ def _solved(sides: list[Tokens], signs: list[str]) -> Tokens:
         sides, signs = [tokenise("-∞"), *sides], ["<", *signs]
     elif unknown == [False, True]:
         sides, signs = [*sides, tokenise("∞")], [*signs, "<"]
-    elif unknown[1:2] != [True]:
-        return []
-    if len(sides) != 3 or len(signs) != 2 or not set(signs) <= _LESS:
+    if unknown.count(True) != 1 or len(sides) != 3 or len(signs) != 2 or not set(signs) <= _LESS:
         return []
     opening, comma, closing = tokenise("[("[signs[0] == "<"] + "," + "])"[signs[1] == "<"])
     return [opening, *sides[0], comma, *sides[2], closing]

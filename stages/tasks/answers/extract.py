@@ -25,6 +25,7 @@ _CALCULATION = re.compile(r"<<[^<>]*>>")
 _REASON = re.compile(r" \((?!or\b)(?=[a-z]{2})|\b(?:since|because)\b")
 # "2 apples + 3 apples = 5 apples", but not "x = 2 or x = 3".
 _WORKING = re.compile(r"^(?!.*(?:,|\b(?:or|and)\b)).*(?:=|[+*×÷] ?$| - $)")
+_LISTED_BELOW = re.compile(r"\n(?:[-*•] |or )?\$?(-?\d[\d./]{0,30})\$?[ ,]*(?:\n|$)")
 _RIVAL = re.compile(r"(?:\$|\\\))?,? or (?:maybe |perhaps )?\$?(-?\d{1,30})\$?(?:\.?\s*$|\.\s|\n)")
 
 
@@ -35,17 +36,15 @@ def is_prose(text: str) -> bool:
 def final_answers(response: str) -> list[str]:
     """What the response finally offers: one answer, several offered together, or none."""
     boxed = marks.boxes(response)
-    for stated in reversed(marks.statements(response, boxed[-1].end if boxed else 0)):
-        offered = _stated(response, stated, directly=bool(boxed))
+    for stated in reversed(marks.statements(response, boxed)):
+        offered = _last_values("" if boxed else marks.revision(response, stated)) or _stated(response, stated)
         # Words after a box mostly restate it, so they overrule it only as a correction or a bare number.
-        if offered and (
-            not boxed
-            or marks.REVISION.search(response, boxed[-1].end, stated.start)
-            or _BARE_NUMBER.fullmatch(unwrapped(offered[0]))
-        ):
+        plain = _BARE_NUMBER.fullmatch(unwrapped(marks.first_sentence(stated.text)))
+        if offered and (not boxed or plain or marks.REVISION.search(response, boxed[-1].end, stated.start)):
             return offered
     if boxed:
-        return _boxed(response, boxed)
+        offered, rival = last_run(response, boxed), _RIVAL.match(response, boxed[-1].end)
+        return [*offered, rival[1]] if rival and offered[-1].lstrip("-").isdigit() else offered
     if "\\boxed{" in response.replace("\\boxed{}", ""):
         # Cut off inside the box.
         return []
@@ -90,39 +89,22 @@ def _last_values(text: str) -> list[str]:
     return last_run(text, results)
 
 
-def _boxed(response: str, boxed: list[Span]) -> list[str]:
-    offered = last_run(response, boxed)
-    rival = _RIVAL.match(response, boxed[-1].end) if offered[-1].lstrip("-").isdigit() else None
-    return [*offered, rival[1]] if rival else offered
-
-
-def _stated(response: str, stated: Span, *, directly: bool) -> list[str]:
-    if not directly and (later := _last_values(marks.revision(response, stated))):
-        return later
+def _stated(response: str, stated: Span) -> list[str]:
     sentence = _CALCULATION.sub("", marks.first_sentence(stated.text))
     if not is_prose(sentence):
-        below = _listed_below(response[stated.end : stated.end + MAX_ANSWER])
-        return [sentence, *below] if re.search(r"\w", sentence) else []
+        below = _LISTED_BELOW.match(response, stated.end)
+        return [sentence, *(below.groups() if below else ())] if re.search(r"\w", sentence) else []
     sentence = _REASON.split(sentence)[0]
     values = _values(sentence)
-    if not values or (directly and sentence[: values[0].start].strip(" *$\\(€£¥₹")):
+    if not values:
         return []
     offered = [""] if _denied(sentence, values[0]) else [values[0].text]
     for before, value in pairwise(values):
         gap = sentence[before.end : value.start]
-        if joins(gap) and not _WORKING.search(gap):
-            offered.append(value.text)
-        elif _WORKING.search(gap):
+        if _WORKING.search(gap):
             offered[-1] = value.text
+        elif joins(gap):
+            offered.append(value.text)
         else:
             break
     return offered
-
-
-def _listed_below(after: str) -> list[str]:
-    """Further candidates on the next line, as in a bulleted list."""
-    line = after.removeprefix("\n").partition("\n")[0]
-    values = _values(line)
-    if values and joins(line[: values[0].start]) and not line[values[0].end :].strip(" .,*$\\)"):
-        return [values[0].text]
-    return []

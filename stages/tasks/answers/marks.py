@@ -32,17 +32,16 @@ _DISPLAY = re.compile(r"\\\[.*?\\\]|\$\$.*?\$\$", re.S)
 _SENTENCE_END = re.compile(r"(?<=[.。])(?<!\.\.)\s+(?![a-z\d])")
 _HEADING = re.compile(r"\**(?:\d+[.)]\s+\**[A-Za-z]|(?i:step|case|part)\b)")
 _CHECK = re.compile(r"\b(?:check|verif|confirm|test)\w*", re.I)
-_CHECKING = re.compile(_CHECK.pattern + r" (?:\w+ ){0,2}$", re.I)
-_ANOTHER = re.compile(r"\b(?:other|remaining|wrong|incorrect|tempting|common|mistaken|plausible) $", re.I)
+_NOT_FINAL = re.compile(
+    r"\b(?:other|remaining|wrong|incorrect|tempting|common|mistaken|plausible|check\w*(?: \w+)?) $", re.I
+)
 _SUPPOSING = re.compile(r"\b(?:if|had|otherwise|unless)\b[^.\n]*$", re.I)
 _COMMENT = re.compile(r"(?:indeed |also )?(?:correct|right|valid|verified|confirmed|consistent|well)\b")
 _OR = re.compile(r"\b(?:or|alternatively),? (?:(?:maybe|perhaps|else|the|final) )*$", re.I)
 REVISION = re.compile(r"\b(?:wait|actually|i mean|correction|oops|sorry)\b", re.I)
 IN_A_FONT = re.compile(rf"{FONT}\s?\{{([^{{}}]*)\}}")
-_CORRECTION = re.compile(
-    r"\b(?:wait|actually|no|not|oops|sorry|mistake|error|wrong|incorrect|correct\w*|rather|instead|mean)\b",
-    re.I,
-)
+_RETRACTS = r"\b(?:no|not|mistake|error|wrong|incorrect|correct\w*|rather|instead|mean)\b"
+_CORRECTION = re.compile(rf"{REVISION.pattern}|{_RETRACTS}|\\(?:approx|to|Rightarrow|implies)\b", re.I)
 _HEDGE = re.compile(r"\b(?:or|alternatively|maybe|perhaps|possibly|(?:could|might|may) (?:also )?be)\b", re.I)
 _FILLER = re.compile(r"\\[a-zA-Z]+|\b(?:and|[a-zA-Z](?:_\w)?|\d{1,2}[.)])(?!\w)|[\W_]")
 _DELIMITERS = (("**", "**"), ("$$", "$$"), ("$", "$"), ("\\(", "\\)"), ("\\[", "\\]"), ("`", "`"), ('"', '"'))
@@ -89,20 +88,20 @@ def _box_at(text: str, start: int, opening: int) -> Span | None:
     return None
 
 
-def statements(text: str, after: int = 0) -> list[Span]:
-    """The line, or displayed formula, that follows each marker, in order. `after` is the last box's end."""
+def statements(text: str, boxed: list[Span]) -> list[Span]:
+    """The line, or displayed formula, that follows each marker after the last box, in order."""
     found: list[Span] = []
+    after = boxed[-1].end if boxed else 0
     for marker in list(_MARKER.finditer(text, after))[-MAX_MARKS:]:
         window = text[marker.end() : marker.end() + MAX_ANSWER + 1].partition("</answer>")[0]
         start = len(window) - len(_LEAD.sub("", window, count=1))
         display = _DISPLAY.match(window, start)
         line = (display[0] if display else window[start:].partition("\n")[0]).rstrip()
         before = text[max(0, marker.start() - 24) : marker.start()]
-        # "A:" marks GSM8K's answers, but it is an option's label if "B:" follows.
-        label = (marker[0] == "####" and _HEADING.match(line)) or (marker[0] == "A:" and "\nB:" in window)
+        heading = marker[0] == "####" and _HEADING.match(line)
         supposed = "would" in marker[0] and _SUPPOSING.search(text, max(0, marker.start() - 200), marker.start())
         remark = (after or found) and (supposed or _COMMENT.match(line))
-        if not line or label or remark or _CHECKING.search(before) or _ANOTHER.search(before):
+        if not line or heading or remark or _NOT_FINAL.search(before):
             continue
         end = marker.end() + start + len(line)
         if found and _OR.search(before):
@@ -120,11 +119,7 @@ def revision(text: str, stated: Span) -> str:
 
 def joins(gap: str) -> bool:
     """Whether the text between two answers makes them a list, as opposed to a correction or a new thought."""
-    if len(gap) > 80 or _CORRECTION.search(gap):
-        return False
-    if any(sign in gap for sign in ("\\approx", "\\to", "\\Rightarrow", "\\implies")):
-        return False
-    return bool(_HEDGE.search(gap)) or not _FILLER.sub("", gap)
+    return len(gap) <= 80 and not _CORRECTION.search(gap) and bool(_HEDGE.search(gap) or not _FILLER.sub("", gap))
 
 
 def last_run(text: str, spans: list[Span]) -> list[str]:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import TypeAlias
 
 from rshd.stages.tasks.answers.arithmetic import Number, context, symbol
-from rshd.stages.tasks.answers.expressions import parse
+from rshd.stages.tasks.answers.expressions import Parser
 from rshd.stages.tasks.answers.marks import MAX_ANSWER, unwrapped
 from rshd.stages.tasks.answers.tokens import Kind, Token, tokenise
 from rshd.stages.tasks.answers.units import unit
@@ -26,6 +26,7 @@ _ABBREVIATED = r"[\\$\d.]{2,}[kKM]"
 _DATE_OR_RATIO, _SPACED_NUMBERS = r"\d+([-./:])\d+(?:\1\d+)+", r"[\d./]+(?: [\d./]+)+"
 _TIME = r"\d+:\d\d(?::\d\d)?(?: ?[apAP]\.? ?[mM]\.?)?"
 _UNIT = r"(?:[^\d+=<>^{},]|\^\{?-?\d\}?)+"
+_NO_VOWEL = r"[b-df-hj-np-tv-z]+"
 _CHANGES_THE_VALUE = r"(?i)\b(?:or|and|is|not|than|least|most|times|plus|minus|over|pi|sqrt|sin|cos|tan|log)\b"
 
 
@@ -79,11 +80,7 @@ def split_unit(tokens: Tokens) -> tuple[Tokens, str | None]:
 
 def is_text(tokens: Tokens) -> bool:
     """Whether it holds a word. Letters with no vowel are a product."""
-    return any(
-        (token.kind is Kind.WORD and not re.fullmatch(r"and|or|[b-df-hj-np-tv-z]+", token.text))
-        or (token.kind is Kind.VARIABLE and token.upright and token.text.isupper())
-        for token in tokens
-    )
+    return any(token.kind is Kind.WORD and not re.fullmatch(_NO_VOWEL, token.text) for token in tokens)
 
 
 def value(tokens: Tokens, point: int = 0) -> Number:
@@ -95,5 +92,5 @@ def value(tokens: Tokens, point: int = 0) -> Number:
             formula += [Token(Kind.VARIABLE, name, values=(symbol(name, point),)) for name in names]
         else:
             formula.append(token)
-    term = parse(formula, 0, len(formula) - 1)
-    return context().nan if isinstance(term, int) else term.values[0]
+    term = Parser(formula, len(formula), prose=False).sum(0)
+    return term.values[0] if term and term.last == len(formula) - 1 else context().nan

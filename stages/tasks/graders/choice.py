@@ -44,7 +44,7 @@ def accepts(reference: str, options: Sequence[str], response: str) -> bool:
 
 def _chosen(options: tuple[str, ...], response: str) -> set[str]:
     boxed = marks.boxes(response)
-    for stated in reversed(marks.statements(response, boxed[-1].end if boxed else 0)):
+    for stated in reversed(marks.statements(response, boxed)):
         changed = _CHANGED.search(marks.revision(response, stated))
         named = (changed and _named(options, changed[1])) or _named(options, stated.text)
         if response.startswith("A:", stated.start) and (named == {"A"} or not _named_exactly(options, stated.text)):
@@ -104,11 +104,8 @@ def _named_exactly(options: tuple[str, ...], text: str) -> set[str]:
     letter, rest = split_label(phrase)
     if letter and not rest and letter in ascii_uppercase[: len(options) or None]:
         return {letter}
-    if holders := _holding(options, phrase):
-        # Of options with the same text, the first.
-        return {min(holders)} if len({options[ascii_uppercase.index(one)] for one in holders}) == 1 else holders
     holders = _holding(options, tidied(rest)) if letter and rest else set()
-    return holders and ({letter} if letter in holders else {letter, *holders})
+    return _holding(options, phrase) or (holders and ({letter} if letter in holders else {letter, *holders}))
 
 
 def _named(options: tuple[str, ...], line: str) -> set[str]:

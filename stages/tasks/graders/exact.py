@@ -8,7 +8,7 @@ def accepts(reference: str, response: str) -> bool:
     if folded(response) == wanted:
         return True
     boxed = boxes(response)
-    stated = statements(response, boxed[-1].end if boxed else 0)
+    stated = statements(response, boxed)
     if not stated:
         return bool(boxed) and all(folded(text) == wanted for text in last_run(response, boxed))
     last = stated[-1]

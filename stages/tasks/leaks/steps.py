@@ -3,9 +3,10 @@
 import operator
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
-from itertools import pairwise
+from functools import partial, reduce
+from itertools import pairwise, takewhile
+from typing import NamedTuple
 
 from rshd.stages.tasks.answers.arithmetic import Number, apply
 from rshd.stages.tasks.answers.expressions import Term
@@ -14,8 +15,7 @@ from rshd.stages.tasks.leaks.incidental import SMALL
 from rshd.stages.tasks.leaks.passage import Passage
 
 
-@dataclass(frozen=True)
-class Wording:
+class Wording(NamedTuple):
     operation: Callable[[Number, Number], Number]
     lead: str
     """Comes before the first number: "divide"."""
@@ -26,34 +26,15 @@ class Wording:
 
 
 NEVER = "(?!)"
-ADD = Wording(
-    operator.add,
-    lead=r"add\w*|sum\w*|total\w*|combin\w+|increas\w+",
-    link="and|to|with|by|onto",
-    alone=r"\+|plus|add\w*|more than",
-)
-MULTIPLY = Wording(
-    operator.mul,
-    lead=r"multipl\w+|product|scal\w+",
-    link="by|and|with",
-    alone=r"\*|times|multipl\w+|of|at",
-)
+AMONG, OUT_OF = "by|and|among|between|into|to|over", "/|divided?|over|out of|in$|^of(?: the)?$|split|shared"
+ADD = Wording(operator.add, r"add\w*|sum|total\w*|combin\w+|increas\w+", "and|to|with|by", r"plus|add\w*|more than")
+MULTIPLY = Wording(operator.mul, r"multipl\w+|product|scal\w+", "by|and|with", r"\*|times|multipl\w+|of|at")
 TWO_NUMBERS = (
     ADD,
     MULTIPLY,
     Wording(operator.sub, r"reduc\w+|decreas\w+|difference", "by|and", r"-|minus|less|subtract|take|remove"),
-    Wording(
-        lambda a, b: b - a,
-        lead=r"subtract\w*|tak\w+|remov\w+|deduct\w*|difference",
-        link="from|off|and",
-        alone=r"(?:less|fewer) than|(?:subtracted|taken|away) from|short of",
-    ),
-    Wording(
-        operator.truediv,
-        lead=r"divi\w+|split\w*|shar\w+|quotient|ratio",
-        link="by|and|among|between|into|to|over",
-        alone=r"/|divided?|over|out of|in$|^of(?: the)?$|split|shared",
-    ),
+    Wording(lambda a, b: b - a, r"subtract\w*|tak\w+|remov\w+|deduct\w*", "from|off", "(?:less|fewer) than|short of"),
+    Wording(operator.truediv, r"divi\w+|split\w*|shar\w+|quotient|ratio", AMONG, OUT_OF),
     Wording(lambda a, b: a + b / 100, NEVER, NEVER, "^dollars?(?: and)?$"),
 )
 # The change, and the words before a number that call for it.
@@ -69,6 +50,7 @@ VERBS = (
     (operator.mul, r"multiply(?:ing)?|product|times|of (?:them|these|those)|copies|lots of"),
     (operator.truediv, r"divide|dividing|quotient|split"),
 )
+LIST_GAPS = (",", "and", ", and")
 WORDS = r"(?:[^\W\d][\w']* ){0,3}"
 
 
@@ -82,7 +64,10 @@ def worded_steps(passage: Passage) -> Iterator[Term]:
             yield from _of_two(passage, left, right)
         yield from _loosely(passage, left, right)
     for left, right in pairwise(passage.terms):
-        yield from _one_division_left(passage, left, right)
+        # "7x = 14" leaves one division.
+        kinds = [token.kind for token in passage.tokens[left.first : left.last + 1]]
+        if kinds == [Kind.NUMBER, Kind.VARIABLE] and passage.between(left, right) == "=":
+            yield Term(left.first, right.last, apply(operator.truediv, right.values, left.parts[0].values))
 
 
 def _of_one(passage: Passage, term: Term) -> Iterator[Term]:
@@ -125,23 +110,11 @@ def _loosely(passage: Passage, left: Term, right: Term) -> Iterator[Term]:
 
 def _of_many(passage: Passage, terms: Sequence[Term]) -> Iterator[Term]:
     """As in "add 10, 12 and 20"."""
-    for wording in (ADD, MULTIPLY) if len(terms) > 2 else ():
-        if not re.search(rf"\b(?:{wording.lead})(?: \w+)?$", passage.before(terms[0].first)):
-            continue
-        values = terms[0].values
-        for left, right in pairwise(terms):
-            if passage.between(left, right) not in (",", "and", ", and"):
-                break
-            values = apply(wording.operation, values, right.values)
-            if left is not terms[0]:
-                yield Term(terms[0].first, right.last, values)
-
-
-def _one_division_left(passage: Passage, left: Term, right: Term) -> Iterator[Term]:
-    """As in "7x = 14"."""
-    kinds = [token.kind for token in passage.tokens[left.first : left.last + 1]]
-    if kinds == [Kind.NUMBER, Kind.VARIABLE] and not right.symbolic and passage.between(left, right) == "=":
-        yield Term(left.first, right.last, apply(operator.truediv, right.values, left.parts[0].values))
+    listed = [right for _, right in takewhile(lambda pair: passage.between(*pair) in LIST_GAPS, pairwise(terms))]
+    for wording in (ADD, MULTIPLY) if len(listed) > 1 else ():
+        if re.search(rf"\b(?:{wording.lead})(?: \w+)?$", passage.before(terms[0].first)):
+            values = reduce(partial(apply, wording.operation), (term.values for term in listed), terms[0].values)
+            yield Term(terms[0].first, listed[-1].last, values)
 
 
 def _links(link: str, gap: str) -> bool:
