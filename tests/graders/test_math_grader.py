@@ -269,6 +269,14 @@ def test_other_numbers_and_hedges_are_wrong(mark, response):
         ("east", "The answer is east.", "pass"),
         ("east", "The answer is seat.", "fail"),
         ("1/2^99", "The answer is 1/2^98", "fail"),
+        ("[2,4)", "[2, 4)", "pass"),
+        ("-1/3", "答案是负3分之1。", "pass"),
+        ("1/1024", r"\boxed{0.000976563}", "fail"),
+        ("0.333333", r"\boxed{1/3}", "pass"),
+        ("0.33", r"\boxed{1/3} \approx \boxed{0.33}", "pass"),
+        ("x+1", r"\boxed{x}. Oops, the answer is x + 1.", "pass"),
+        ("x+1", r"\boxed{x+1}. So the answer is a polynomial of degree 1.", "pass"),
+        ("99", "\\boxed{" + "+".join(["1"] * 99) + "+0+0+0}", "pass"),
     ],
 )
 def test_answers_outside_a_single_box(mark, gold, response, expected):
@@ -276,7 +284,7 @@ def test_answers_outside_a_single_box(mark, gold, response, expected):
 
 
 @pytest.mark.parametrize(
-    "huge", ["9^{9^{9^9}}", "(10^{9})!", "2^{2^{2^{2^{2^2}}}}", "x^" * 400 + "x", "{x=" * 90 + "}" * 90]
+    "huge", ["9^{9^{9^9}}", "(10^{9})!", "x^{999!}", "2^{2^{2^{2^{2^2}}}}", "x^" * 400 + "x", "{x=" * 90 + "}" * 90]
 )
 def test_a_huge_value_is_wrong_and_no_timeout(mark, huge):
     assert mark("math", "5", f"\\boxed{{{huge}}}") == "fail"

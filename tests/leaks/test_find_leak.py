@@ -93,6 +93,30 @@ def test_span_indexes_the_original_note(answer, note, expected):
     assert span(answer, note) == expected
 
 
+@pytest.mark.parametrize(
+    ("answer", "leak", "clean"),
+    [
+        ("60", "She buys 5 dozen.", "She buys 5 boxes."),
+        ("6", "Half a dozen stay.", "A dozen stay."),
+        ("3/7", "It is 3 sevenths.", "It is 3 eighths."),
+        ("5", "That is 101_2.", "That is 110_2."),
+        ("52_8", "Its digits are 52.", "Start from 42."),
+        ("3.5", "Es sind 3,5 Meter.", "Es sind 3,6 Meter."),
+        ("2", "#### 2", "See #2 above."),
+        ("12", "It is on the twelfth day.", "It is on the eleventh day."),
+        ("4", "Subtract 7 from 11.", "Subtract 11 from 7."),
+        ("42", "You reach 2x = 84.", "You reach 2x = 80."),
+        ("21", "Now triple 7.", "Now triple 8."),
+        ("(5,\\infty)", "All x > 5.", "Not x < 5."),
+        ("(4,9)", "So x = 4, y = 9.", "The 4 is fine, though in your last line you went on to lose sight of the 9."),
+        ("no", "The answer is no.", "There was no need to expand."),
+        ("\\textbf{(C)}\\ 17", "You should get 17.", "You should not get 16."),
+    ],
+)
+def test_a_leak_and_a_near_miss(answer, leak, clean):
+    assert (span(answer, leak) is not None, span(answer, clean)) == (True, None)
+
+
 def test_options_may_come_from_the_record_alone():
     options = ("Iron", "Copper", "Zinc")
     assert span("B", "Think of copper wires.", options=options) == "copper"

@@ -91,14 +91,14 @@ def add(one: Number, other: Number) -> Number:
 
 
 def power(base: Number, exponent: Number) -> Number:
-    rational = type(exponent) is Fraction
+    rational = type(_at_most(MAX_BITS, exponent)) is Fraction
     if rational and exponent.denominator == 1:
         _at_most(MAX_BITS, (_bits(base) - 1 if base else 0) * exponent.numerator)
         return base**exponent.numerator
     if rational and not base.imag and base.real < 0 and exponent.denominator % 2:
         # The cube root of -8 is -2.
         return power(-base, exponent) * (-1 if exponent.numerator % 2 else 1)
-    return inexact(base) ** inexact(_at_most(MAX_BITS, exponent))
+    return inexact(base) ** inexact(exponent)
 
 
 def root(index: Number, value: Number) -> Number:

@@ -14,6 +14,8 @@ SIGNIFICANT_DIGITS = 6
 """A decimal needs this many to stand for a value that has no finite decimal form."""
 _SEPARATORS = (",", ";", "and", "or", "∪")
 _EQUALS, _LESS, _GREATER = {"=", "∈"}, {"<", "≤"}, {">": "<", "≥": "≤"}
+_CALCULATED = r"[-+/^\d]|^[a-z]+$"
+_PUNCTUATION = r"[.(){}]|(?<!\d) | (?!\d)"
 _IN_A_BASE = r"(\d[\dA-F.]*)_\d+"
 
 
@@ -123,7 +125,7 @@ def _same_relation(gold: list[Tokens], gold_signs: list[str], given: list[Tokens
         first, *others = (_ratio(gold, given, point) for point in range(len(POINT_SIZES)))
         return all(equal(first, other) for other in others) and bool(first if equations else first.real > 0)
     # "x = 5" and "f(x) = 5" are answered by 5, but "x + y = 5" is not.
-    named = len(gold[0]) == 1 or not re.search(r"[-+/^\d]|^[a-z]+$", written(gold[0]))
+    named = len(gold[0]) == 1 or not re.search(_CALCULATED, written(gold[0]))
     return (named or not set(gold_signs) & _EQUALS) and _same(_solved(gold, gold_signs), _solved(given, signs))
 
 
@@ -149,7 +151,7 @@ def _solved(sides: list[Tokens], signs: list[str]) -> Tokens:
 
 def _same_quantity(gold: Tokens, given: Tokens) -> bool:
     if is_text(gold) or is_text(given):
-        one, other = (re.sub(r"[.(){}]|(?<!\d) | (?!\d)", "", written(side).casefold()) for side in (gold, given))
+        one, other = (re.sub(_PUNCTUATION, "", written(side).casefold()) for side in (gold, given))
         if one == other and (is_text(split_unit(gold)[0]) or written(gold) == written(given)):
             return True
     (gold, gold_unit), (given, unit) = split_unit(gold), split_unit(given)

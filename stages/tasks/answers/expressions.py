@@ -42,6 +42,8 @@ class Term:
             yield from part.walk()
 
     def cast(self, role: Role) -> "Term":
+        if role is self.role:
+            return self
         parts = tuple(part.cast(role) for part in self.parts) if role is Role.EXPONENT else self.parts
         return Term(self.first, self.last, self.values, self.symbolic, parts, role)
 

@@ -63,7 +63,10 @@ EXPONENT = r"\^(?:\d|\{\d\})"
 BARE_ARGUMENT = rf"(?:\d+ *)?(?:pi|[a-zα-ω])(?![^\W\d])(?:{EXPONENT})?"
 PYTHON_POWER = r"\*\*(?<=[\w)]\*\*)(?=[\w(-])|\*\*(?<=[\d)] \*\*)(?= \d)"
 DECORATION = r"\*\*+|[$`~&\"“”€£¥₹]|</?[a-z]{1,2}>"
-BREAK_BEFORE_A_RESULT = r"\n(?:(?<=[:=]\n)|(?<=[:=] \n)|(?<= is\n))\s*(?!\s|\d\d?[.)] \w|- )"
+FRACTION_OF_A_MIXED_NUMBER = r"(?<=\d) +frac +\{(\d+)\} ?(?:\{(\d+)\}|(\d))"
+NAME_IN_CODE = r"\b(?:(?:math|np)\.(pi|sqrt)|(Pi|PI|Sqrt|SQRT))\b"
+BETWEEN_BARS = r"\|(?=\S)([^|\n]{1,40})(?<=\S)\|"
+COMBINATIONS = r"(?<![\w.)])(?:C|nCr|comb|binom) ?\((\d+), ?(\d+)\)|(?<!\d)(\d+)C(\d+)\b"
 X_BETWEEN_NUMBERS = r"x(?<=\dx)(?=\d)|x(?<=[\d)] x)(?= \(?\d)"
 
 
@@ -91,11 +94,10 @@ def _repeating(match: re.Match[str]) -> str:
 
 
 UNICODE: tuple[Rule, ...] = (
-    (rf"({RAISED_DIGIT}{{1,9}})[⁄/]([₀-₉]{{1,9}})", lambda m: _decomposed(f" {m[1]}/{m[2]}")),  # ³⁄₄
     (rf"(?<!\S){RAISED_DIGIT}+", lambda m: _decomposed(m[0])),  # With no base, they are no exponent.
     (rf"(?:{RAISED_DIGIT}|[⁺⁻ⁿˣ])+", lambda m: "^{" + _decomposed(m[0]) + "}"),
     ("[₀-₉ₙ]+", lambda m: "_{" + _decomposed(m[0]) + "}"),
-    (r"(?<=[\s=(])—(?=\d)|[负負](?=\d)", "-"),
+    (r"[负負](?=\d)", "-"),  # Chinese for minus.
     (r"(\d+)分之(\d+)", r"\2/\1"),  # Chinese puts the denominator first.
     (r"[^\x00-\x7f]", _character),
 )
@@ -107,34 +109,33 @@ LATEX: tuple[Rule, ...] = (
     (r"\\mathbb ?\{?R\}?", r"(-\\infty, \\infty)"),
     (SPACING, " "),
     (r",\\! ?|\{,\}", ","),  # 1,\!000 and 1{,}000
-    (r"\\!|\\(?=[$%{}#])", ""),
+    (r"\\!|\\(?=[$%{}#])", ""),  # A negative space, and the backslash of \$
     (DEGREE_SIGN, " degrees "),
     (REPEATING_DECIMAL, _repeating),
     (rf"\{{{UNBRACED}\\(over|choose)\b{UNBRACED}\}}", r"((\1) \\\2 (\3))"),
     (rf"{FONT} ?(?:\{{([^{{}}]{{0,60}})\}})?", r" \1 "),
     (r"\\([a-zA-Z]+)", lambda m: COMMANDS.get(m[1], f" {m[1]} ")),
     (r"\b(frac|binom) +(\d) ?(\d)?", lambda m: f"{m[1]} {{{m[2]}}}" + (f"{{{m[3]}}}" if m[3] else "")),  # \frac12
-    (r"(?<=\d) +frac +\{(\d+)\} ?(?:\{(\d+)\}|(\d))", r" \1/\2\3"),  # A mixed number, not a product.
+    (FRACTION_OF_A_MIXED_NUMBER, r" \1/\2\3"),
     (r"\bsqrt +(?=\[)", "nthroot "),
-    (r"(?<=\d)\^\{ *(st|nd|rd|th) *\}", r"\1"),
+    (r"(?<=\d)\^\{ *(st|nd|rd|th) *\}", r"\1"),  # 4^{\text{th}}
 )
 MARKUP: tuple[Rule, ...] = (
     (PYTHON_POWER, "^"),
     (DECORATION, " "),
     (r"####+|<answer>", " answer "),
     (r"\+/-|<=|>=|=>|->|==| !=", lambda m: {"+/-": "±", "<=": "≤", ">=": "≥", " !=": "≠"}.get(m[0], "=")),
-    (r"\b(?:(?:math|np)\.(pi|sqrt)|(Pi|PI|Sqrt|SQRT))\b", lambda m: (m[1] or m[2]).lower()),
+    (NAME_IN_CODE, lambda m: (m[1] or m[2]).lower()),
     (r"[ \t\r]{2,}|[\t\r]", " "),
-    (BREAK_BEFORE_A_RESULT, " "),
-    (r"\|(?=\S)([^|\n]{1,40})(?<=\S)\|", r" abs(\1)"),
-    (r"(?<![\w.)])(?:C|nCr|comb|binom) ?\((\d+), ?(\d+)\)|(?<!\d)(\d+)C(\d+)\b", r"(\1\3 choose \2\4)"),
+    (BETWEEN_BARS, r" abs(\1)"),
+    (COMBINATIONS, r"(\1\3 choose \2\4)"),
     (X_BETWEEN_NUMBERS, "*"),
     (r"\((\d+)\)(?=_)", r"\1"),  # (52)_8
 )
 FUNCTIONS: tuple[Rule, ...] = (
-    (r"log ?_(?:(\d+|[a-z])|(?=\{))", lambda m: f"logbase {{{m[1]}}}" if m[1] else "logbase "),
+    (r"log ?_(?:(\d+|[a-z])|(?=\{))", lambda m: f"logbase {{{m[1]}}}" if m[1] else "logbase "),  # log_2
     (rf"({TRIGONOMETRIC}) ?\^\{{-1\}}", r"arc\1"),
-    (rf"({TRIGONOMETRIC}) ?([({{] ?)?(\d+) degrees(?(2) ?[)}}])", r"\1(\3 pi/180)"),
+    (rf"({TRIGONOMETRIC}) ?([({{] ?)?(\d+) degrees(?(2) ?[)}}])", r"\1(\3 pi/180)"),  # sin 30°
     (rf"((?:{TRIGONOMETRIC}|ln|log)(?: ?{EXPONENT})?) ({BARE_ARGUMENT})", r"\1(\2)"),  # sin 2x is not (sin 2) x.
 )
 

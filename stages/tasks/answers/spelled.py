@@ -29,39 +29,27 @@ BEFORE_OPERAND = r"(?= \(?-?(?:\d|pi\b|sqrt\b|frac\b|[b-z]\b))"
 
 
 def _digits(match: re.Match[str]) -> str:
-    words = match[0].lower().replace(",", "").replace("-", " ")
-    digits = alpha2digit(words, "en", 0)
-    head, _, last = words.rpartition(" ")
-    if head and re.fullmatch(r"\d+ths", digits):
-        # "twenty-five hundredths" is 25/100, not the 2500th.
-        digits = alpha2digit(head, "en", 0) + " " + alpha2digit(last, "en", 0)
+    digits = alpha2digit(match[0].lower().replace(",", "").replace("-", " "), "en", 0)
     return re.sub(r" 2nd$", " second", digits)
 
 
 IN_WORDS: tuple[Rule, ...] = (
     (rf"(?i)\b(?=[tfsen])({CARDINAL}) ({CARDINAL})e?s\b", r"\1 * \2"),  # six sevens
-    (rf"(?:(?<=is )|(?<=be )|(?<=get )|(?<=nought ))point(?= (?:{CARDINAL})\b)", "zero point"),
     (SPELLED_NUMBER, _digits),
     (r"(?i)\bhalf(?: a |-)dozen\b", "6"),
-    (r"(?i)\b(?:a )?dozen and a half\b", "18"),
-    (r"(?i)\b(?:a )?baker's dozen\b", "13"),
     (r"(?i)\b(?:a |(?<!\d )(?<!half ))dozen\b", "12"),
-    (r"(?<![\d-] )(?<!-)\b50[-/]50\b(?! ?[-=])", "1/2"),
     (r"(?i)\b(\d+|a)[ -](half|halves|quarters?)\b", lambda m: f"{m[1] if m[1].isdigit() else 1}/{PARTS[m[2].lower()]}"),
     (r"(?i)\bhalf\b", "1/2"),
     (r"\b(\d+)[ -](\d+)(?:rd|th)s\b", r"\1/\2"),  # 3 sevenths
     (r"(?i)\b(?:a |1[ -])(\d+)(?:rd|th)\b", r"1/\1"),  # a seventh
     (r"\ban? ([a-z]{3,9}) and 1/2", r"1.5 \1"),  # an hour and a half
     (rf"(?<=\d)([./]\d{{1,9}}) (?:a )?({'|'.join(SCALE_NAMES)})\b", lambda m: f"{m[1]} {SCALE_NAMES[m[2]]}"),
-    (r"(?i)\b(?:nought|nil)\b", "0"),
     (r"(?i)\bnegative (?=[\d.]|sqrt|infinity|pi\b|frac)", "-"),
-    (r"\b(?:raised )?to the (\d+)(?:st|nd|rd|th)(?: power)?\b(?! [a-z])", r"^\1"),
     (rf"\b(?:{'|'.join(SUFFIXES)})\b", lambda m: SUFFIXES[m[0]]),
     (r"(?i)\b(?:the )?(?:(cube)|square) root of\b", lambda m: " nthroot{3}" if m[1] else " sqrt "),
     (rf"\b(?:raised )?({'|'.join(OPERATORS)}){BEFORE_OPERAND}", lambda m: OPERATORS[m[1]]),
-    (rf"over(?:(?<=[\d)] over)|(?<=pi over)){BEFORE_OPERAND}", "/"),
 )
 
 
 def in_digits(traced: Traced) -> Traced:
-    return traced.rewrite(IN_WORDS) if re.search(r"[a-zA-Z]{3}|50.50|\d(?:rd|th)", traced.text) else traced
+    return traced.rewrite(IN_WORDS) if re.search(r"[a-zA-Z]{3}|\d(?:rd|th)", traced.text) else traced

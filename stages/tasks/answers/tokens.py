@@ -61,6 +61,7 @@ DECIMAL_COMMA = (
     r"(?<![\d,.])(?P<units>[1-9]\d{0,2}(?:(?:[. ]|\\,)\d{3}){1,9}|\d{1,9})(?:,|\{,\})"
     r"(?P<decimals>(?:(?<=\b0,)|(?!\d{3}(?!\d)))\d{1,30})(?![,.]?\d)"
 )
+ROUNDED = r"-?([\d,]*\.\d+|\d+(?=%))(?:%|(?:[eE]|\*10\^)[-+]?\d+)?"
 SUBSCRIPT = r"(?:_(?:\{[^{}]{1,12}\}|\d{1,9}|[a-z]\b))"
 UNIT_LETTER = r"(?<=\d )[msghlNJWVAKLCFTHMΩ]\b"
 ARTICLE_OR_PRONOUN = r"(?<![\d+*/^=])[aI] [a-zA-Z\d]"
@@ -144,6 +145,6 @@ def with_decimal_points(text: str) -> str:
 def last_place(tokens: Sequence[Token], value: Number, least: int) -> Number | None:
     """One unit of the last digit, if they spell a decimal or a percentage of at least so many significant digits."""
     text = "".join(token.text for token in tokens if token.text not in "({})")
-    decimal = re.fullmatch(r"-?([\d,]*\.\d+|\d+(?=%))(?:%|(?:[eE]|\*10\^)[-+]?\d+)?", text)
+    decimal = re.fullmatch(ROUNDED, text)
     digits = re.sub(r"\D", "", decimal[1]).lstrip("0") if decimal else ""
     return abs(inexact(value)) / int(digits) if least <= len(digits) <= 1000 else None

@@ -10,7 +10,7 @@ from rshd.stages.tasks.answers.equality import has_value
 from rshd.stages.tasks.leaks.incidental import SMALL
 from rshd.stages.tasks.leaks.key import MAX_CHARACTERS, Key, key_for
 from rshd.stages.tasks.leaks.letters import letter_leak
-from rshd.stages.tasks.leaks.lists import entries, is_list, list_leak
+from rshd.stages.tasks.leaks.lists import entries, list_leak
 from rshd.stages.tasks.leaks.passage import read
 from rshd.stages.tasks.leaks.phrases import keyword_leak, phrase_leak
 from rshd.stages.tasks.leaks.values import equation_leak, value_leak
@@ -41,7 +41,7 @@ def _searches(key: Key, reference: str, text: str) -> Iterator[Leak | None]:
         yield letter_leak(key, note)
     # "12 newtons" is a quantity; "type 2 diabetes" is a name.
     values, prose = entries(key.answer), not has_value(key.answer.text)
-    if is_list(key.answer):
+    if len(values) > 1:
         yield list_leak(key, note)
     elif values and (not prose or values[0].parts or abs(values[0].values[0]) > SMALL):
         yield value_leak(key, note, values[0])

@@ -75,13 +75,11 @@ def _idiom(key: Key, note: Passage, term: Term) -> bool:
         return True
     if not spelled or note.tokens[term.first].text == "-":
         return False
-    if re.search(IDIOM_BEFORE, before):
+    if re.search(IDIOM_BEFORE, before) or (size == 0 and re.search(ZERO_IN_A_METHOD, before)):
         return True
-    if size not in (0, 1, 2, 3):
-        return False
-    if re.match(IDIOM_AFTER, after) or (size == 0 and re.search(ZERO_IN_A_METHOD, before)):
-        return True
-    return not result and bool(re.match(COUNTS_A_NOUN, after))
+    return size in (0, 1, 2, 3) and bool(
+        re.match(IDIOM_AFTER, after) or (not result and re.match(COUNTS_A_NOUN, after))
+    )
 
 
 def incidental(key: Key, note: Passage, term: Term) -> bool:

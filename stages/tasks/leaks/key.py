@@ -2,18 +2,20 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from string import ascii_uppercase
 
 from rshd.stages.tasks.answers.options import split_label, split_options
+from rshd.stages.tasks.answers.units import unit
 from rshd.stages.tasks.leaks.passage import Passage, content, read
 
 MAX_CHARACTERS = 10_000
 """The most that is read of any one text."""
+POSSIBLE_UNIT = r"\b(?!in\b)(?<!')[a-z]+"
 ASKING = r"(?i)\b(?:how|what|which|who|find|compute|calculate|determine|evaluate|solve|simplify)\b[^.?!\n]*"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Key:
     answer: Passage
     """For multiple choice, the text of the right option."""
@@ -25,9 +27,15 @@ class Key:
     question: str
     """The statement's last asking clause, in lower case."""
 
-    @property
+    @cached_property
     def asked(self) -> set[str]:
         return content(self.question)
+
+    @cached_property
+    def units(self) -> set[str | None]:
+        """Those in which the answer may be wanted."""
+        words = re.findall(POSSIBLE_UNIT, f"{self.question} {self.answer.text}") + ["dollar"] * ("$" in self.statement)
+        return set(map(unit, words))
 
 
 @lru_cache(maxsize=1024)

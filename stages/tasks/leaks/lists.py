@@ -7,13 +7,11 @@ from fractions import Fraction
 from rshd.schemas.records import Leak
 from rshd.stages.tasks.answers.arithmetic import infinite, overlap
 from rshd.stages.tasks.answers.expressions import Term
-from rshd.stages.tasks.leaks.cues import asserted
-from rshd.stages.tasks.leaks.key import Key, givens
+from rshd.stages.tasks.leaks.key import Key
 from rshd.stages.tasks.leaks.passage import Passage
 
 MAX_ENTRIES = 24
 """Of a longer answer, this many leading entries are a leak already."""
-MAX_UNORDERED = 6
 MAX_GAP = 8
 """Tokens between one entry and the next: "x = 4 and the y-coordinate is -3"."""
 ABOVE = (
@@ -38,7 +36,7 @@ def entries(passage: Passage) -> list[Term]:
 
 
 def _runs(passage: Passage, wanted: Sequence[Term], ordered: bool) -> Iterator[Term]:
-    found = [term for term in entries(passage) if not _infinite(term)]
+    found = [term for term in entries(passage) if not infinite(term.values[0])]
     for start in range(len(found)):
         missing = list(wanted)
         for at in range(start, min(start + len(wanted), len(found))):
@@ -53,10 +51,6 @@ def _runs(passage: Passage, wanted: Sequence[Term], ordered: bool) -> Iterator[T
                 break
 
 
-def _infinite(term: Term) -> bool:
-    return infinite(term.values[0])
-
-
 def _direction(passage: Passage, term: Term) -> int:
     """1 where the term is a lower bound, -1 where it is an upper bound, otherwise 0."""
     before, after = passage.before(term.first), passage.after(term.last)
@@ -66,7 +60,7 @@ def _direction(passage: Passage, term: Term) -> int:
 
 
 def _matches(answer: Passage, passage: Passage) -> Iterator[Term]:
-    wanted = [term for term in entries(answer) if not _infinite(term)][:MAX_ENTRIES]
+    wanted = [term for term in entries(answer) if not infinite(term.values[0])][:MAX_ENTRIES]
     if len(wanted) == 1:
         bounds = (term for term in entries(passage) if overlap(term.values, wanted[0].values))
         yield from (term for term in bounds if _direction(passage, term) == _direction(answer, wanted[0]))
@@ -74,16 +68,10 @@ def _matches(answer: Passage, passage: Passage) -> Iterator[Term]:
     if re.fullmatch(SPACED_DIGITS, answer.text):
         joined = (Fraction(answer.text.replace(" ", "")),)
         yield from (term for term in passage.terms if overlap(term.values, joined))
-    ordered = answer.tokens[0].text in "([" or re.fullmatch(SPACED_DIGITS, answer.text) or len(wanted) > MAX_UNORDERED
+    ordered = answer.tokens[0].text in "([" or re.fullmatch(SPACED_DIGITS, answer.text)
     yield from _runs(passage, wanted, bool(ordered))
 
 
-def is_list(answer: Passage) -> bool:
-    return len(entries(answer)) > 1
-
-
 def list_leak(key: Key, note: Passage) -> Leak | None:
-    found = list(_matches(key.answer, note))
-    if found and any(_matches(key.answer, givens(key.statement))):
-        found = [term for term in found if asserted(note, term)]
-    return note.leak(found[0], "states every value of the answer") if found else None
+    term = next(_matches(key.answer, note), None)
+    return note.leak(term, "states every value of the answer") if term else None

@@ -69,9 +69,7 @@ def _sentence(tokens: Iterable[Token]) -> list[str]:
 
 @lru_cache(maxsize=1 << 14)
 def stem(word: str) -> str:
-    root: str = snowballstemmer.stemmer("english").stemWord(word.lower()[:40])
-    if word.lower() in MEASURES:
-        return stem(MEASURES[word.lower()])
+    root: str = snowballstemmer.stemmer("english").stemWord(MEASURES.get(word.lower(), word.lower()[:40]))
     # Snowball leaves Latin and Greek endings: mitochondrion and mitochondria, nucleus and nuclei.
     return re.sub(r"(?<=\w{4})(?:on|um|us|al|[aie])$", "", root)
 

@@ -12,6 +12,7 @@ from rshd.stages.tasks.leaks.passage import Passage, content, stem
 EVERYDAY = r"yes|no|true|false|none|even|odd|right|left|both|neither|all|same"
 """Answers that are also everyday words: "no need to", "even if"."""
 UNDECIDED = r"\b(?:whether|if|either|or|between|versus|vs)\b"
+DETERMINER = r"(?:no|all|both|right) (?!(?:at|as|because|since)\b)\w"
 ARTICLE = r"\b(?:a|an|the)$"
 VERDICT = r"(?:is|was|has|wins|won|comes)\b"
 
@@ -28,7 +29,7 @@ def _spelling(passage: Passage) -> list[tuple[int, str]]:
 def _predicated(key: Key, note: Passage, term: Term) -> bool:
     """As in "it is Evelyn", "Evelyn is the fastest", "it is an ellipse"; not "whether it is even or odd"."""
     before, after = note.before(term.first), note.after(term.last)
-    if re.search(UNDECIDED, f"{before} {after}"):
+    if re.search(UNDECIDED, f"{before} {after}") or re.match(DETERMINER, f"{key.answer.words()} {after}"):
         return announced(note, term)
     widened = Term(term.first - bool(re.search(ARTICLE, before)), term.last, ())
     about_the_question = (content(f"{before} {after}") - content(key.answer.text)) & key.asked

@@ -11,6 +11,7 @@ from rshd.stages.tasks.leaks.key import Key, givens
 from rshd.stages.tasks.leaks.passage import Passage, content
 
 CLAUSE = r",|:|\b(?:but|and|because|which|while|not)\b|\b(?=(?:so|thus|hence|therefore)\b)"
+END_OF_A_NOUN = rf"{CLAUSE}|\b(?:of|with|are|is)\b"
 AS_INPUT = (
     r"\b(?:(?:divi|multipl|scal)\w+(?: \w+){0,6} by|(?:instead|out|all|each|part) of|the|all|from|than|that|"
     r"those|your|each|every|per|between|among|out|off|in|away|forg[eo]t|you (?:\w+ed|left|took|wrote|lost)|"
@@ -52,7 +53,7 @@ def _compound(note: Passage, term: Term) -> bool:
 
 def _noun(passage: Passage, term: Term) -> set[str]:
     """What it counts: "8 rolls" does not restate "8 trays of rolls"."""
-    return content(" ".join(re.split(rf"{CLAUSE}|\b(?:of|with|are|is)\b", passage.after(term.last))[0].split()[:2]))
+    return content(" ".join(re.split(END_OF_A_NOUN, passage.after(term.last))[0].split()[:2]))
 
 
 def _cued(pattern: str, words: str, unless_in: str) -> bool:

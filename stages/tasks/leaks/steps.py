@@ -42,7 +42,6 @@ ONE_NUMBER: tuple[tuple[Callable[[Number], Number], str], ...] = (
     (lambda a: a * 2, r"doubl\w+|twice"),
     (lambda a: a * 3, r"tripl\w+|thrice"),
     (lambda a: a / 2, r"halv\w+"),
-    (lambda a: a * a, r"(?<!a )square|squaring"),
 )
 VERBS = (
     (operator.add, r"add(?:ing)?|sum|combine|plus|on top"),

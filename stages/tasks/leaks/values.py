@@ -11,18 +11,15 @@ from rshd.stages.tasks.answers.arithmetic import Values, apply, context, equal, 
 from rshd.stages.tasks.answers.expressions import Term
 from rshd.stages.tasks.answers.tokens import Kind, last_place
 from rshd.stages.tasks.answers.units import DIMENSIONS, unit
-from rshd.stages.tasks.leaks.cues import announced
 from rshd.stages.tasks.leaks.incidental import incidental
 from rshd.stages.tasks.leaks.key import Key, givens
-from rshd.stages.tasks.leaks.passage import Passage, content
+from rshd.stages.tasks.leaks.passage import Passage
 from rshd.stages.tasks.leaks.restating import restated
 from rshd.stages.tasks.leaks.steps import worded_steps
 
 MAX_SOURCES = 8
 """Places in the problem that a restated given is compared with."""
 CONVERTED = "states the answer in another unit"
-SOUGHT = r"(?:which|what) (?!is)(\w+)"
-ASKED_UNIT = r"\b(?!in\b)(?<!')[a-z]+"
 
 
 def _converted(key: Key, note: Passage, term: Term) -> Values:
@@ -30,9 +27,7 @@ def _converted(key: Key, note: Passage, term: Term) -> Values:
     dollars = note.text[: note.tokens[term.first].start].endswith("$")
     given = unit("dollar" if dollars else note.after(term.last).partition(" ")[0]) or ""
     sizes = next((sizes for sizes in DIMENSIONS if given in sizes), {})
-    words = re.findall(ASKED_UNIT, f"{key.question} {key.answer.text}") + ["dollar"] * ("$" in key.statement)
-    wanted = {unit(word) for word in words} if sizes else set()
-    factors = tuple(Fraction(sizes[given], size) for names, size in sizes.items() if names in wanted)
+    factors = tuple(Fraction(sizes[given], size) for names, size in sizes.items() if names in key.units)
     return apply(operator.mul, term.values[:1], factors)
 
 
@@ -69,6 +64,9 @@ def _candidates(passage: Passage) -> Iterator[Term]:
     for term in passage.terms:
         yield from term.walk()
     yield from worded_steps(passage)
+    # "The twelfth day" may be an answer; "your third line" is none.
+    ordinals = (Term(at, at, token.values) for at, token in enumerate(passage.tokens) if token.kind is Kind.ORDINAL)
+    yield from (term for term in ordinals if term.values[0] > 10)
 
 
 def _reason(key: Key, note: Passage, term: Term, targets: Values) -> str:
@@ -95,17 +93,6 @@ def value_leak(key: Key, note: Passage, answer: Term) -> Leak | None:
         # In "how many minutes are in 3 hours?" the given is the answer in another unit.
         if not (alike and reason == CONVERTED) and not restated(key, note, term, alike):
             return note.leak(term, reason)
-    return _ordinal_leak(key, note, targets)
-
-
-def _ordinal_leak(key: Key, note: Passage, targets: Values) -> Leak | None:
-    """The words "the twelfth day" answer "on which day?"; "your third line" answers nothing."""
-    for at, token in enumerate(note.tokens):
-        if token.kind is Kind.ORDINAL and overlap(token.values, targets):
-            sought = re.match(SOUGHT, key.question)
-            named = sought and content(note.after(at).partition(" ")[0]) & content(sought[1])
-            if named or announced(note, Term(at, at, ())):
-                return note.leak(Term(at, at, ()), "states the answer as an ordinal")
     return None
 
 
@@ -118,10 +105,10 @@ def equations(passage: Passage) -> Iterator[Term]:
 
 
 def equation_leak(key: Key, note: Passage) -> Leak | None:
-    for answer in islice(equations(key.answer), MAX_SOURCES):
-        for term in equations(note) if len(key.answer.operands(answer)) > 2 else ():
-            if overlap(term.values, answer.values):
-                given = "".join(note.source(term).split()) in "".join(key.statement.split())
-                if not given or announced(note, term):
-                    return note.leak(term, "an equation is the answer, rearranged")
+    """The answer's equation, rearranged. "x = 5" is left to `value_leak`, and the problem's own equation passes."""
+    answers = [one for one in islice(equations(key.answer), MAX_SOURCES) if len(key.answer.operands(one)) > 2]
+    for term in equations(note) if answers else ():
+        given = "".join(note.source(term).split()) in "".join(key.statement.split())
+        if not given and any(overlap(term.values, answer.values) for answer in answers):
+            return note.leak(term, "an equation is the answer, rearranged")
     return None
