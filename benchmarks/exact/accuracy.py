@@ -81,6 +81,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=16)
     parser.add_argument("--joined", type=int, default=1, help="rows to a sequence, for long ones")
     parser.add_argument("--precision", nargs="+", default=["bfloat16", "float32"])
+    parser.add_argument("--truth", choices=["float32", "float64"], default="float32", help="transformers' type")
     options = parser.parse_args()
     folder = base_model.locate(options.model, None)
     pairs = read_pairs(folder, options.data, range(options.first, options.first + options.rows), options.joined)
@@ -88,8 +89,9 @@ def main() -> None:
     for precision in options.precision:
         config = Config(model={"name": options.model, "precision": precision}, data={"train": "unused"})
         adapters, *results[f"rshd {precision}"] = ours(config, folder, pairs)
-    results["transformers bfloat16"] = theirs(config, folder, pairs, adapters, torch.bfloat16)
-    truth, scores, gradient = theirs(config, folder, pairs, adapters, torch.float32)
+    peer = "bfloat16" if options.truth == "float32" else "float32"
+    results[f"transformers {peer}"] = theirs(config, folder, pairs, adapters, getattr(torch, peer))
+    truth, scores, gradient = theirs(config, folder, pairs, adapters, getattr(torch, options.truth))
     print(f"{options.model}, {len(truth)} tokens{'':8}KL  largest log-prob error  gradient error")
     for name, (logprobs, picked, found) in results.items():
         divergence = (truth.exp() * (truth - logprobs)).sum(1).mean()

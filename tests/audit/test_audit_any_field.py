@@ -9,6 +9,7 @@ import random
 import re
 import shutil
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -17,6 +18,7 @@ from harness import ROOT
 
 from rshd.audit.levels import audit
 from rshd.receipts import digests, layout
+from rshd.schemas.errors import Refused
 from rshd.schemas.records import Finish, Mark, Origin, Outcome, Verdict
 from rshd.schemas.slots import Stage
 
@@ -120,14 +122,8 @@ def forge(run, folder, name, path, draw):
 
 @pytest.fixture(scope="module")
 def small(text, tmp_path_factory):
-    changes = (
-        "problems_per_step=3",
-        "method.beta=0.1",
-        "evaluation.samples=1",
-        "data.eval.limit=1",
-        "sampling.max_tokens=8",
-    )
-    run = text.train(tmp_path_factory.mktemp("small") / "run", *changes, "method.group_size=4")
+    changes = "problems_per_step=4", "method.beta=0.1", "evaluation.samples=1", "data.eval.limit=1"
+    run = text.train(tmp_path_factory.mktemp("small") / "run", *changes)
     metrics = run.seal.seeds["42"]
     assert all(metrics[name] for name in ("notes_admitted", "notes_revised", "groups_mixed", "kl")), metrics
     return run
@@ -150,9 +146,11 @@ def test_no_field_can_be_changed_but_the_listed_ones(seed, small, llama, text, t
     passed = []
     for kind in ("seal.time", *bound):
         forge(small, tmp_path / "forged", *draw.choice(places[kind]), draw)
-        passed += [kind] * (audit(tmp_path / "forged", "updates", options).verdict == "passed")
+        # A plan that names another grader or other data has no use for the auditor's.
+        with suppress(Refused):
+            passed += [kind] * (audit(tmp_path / "forged", "updates", options).verdict == "passed")
         shutil.rmtree(tmp_path / "forged")
-    assert passed == ["seal.time"], "the free field shows that the repair itself is sound"
+    assert " ".join(passed) == "seal.time", "the free field shows that the repair itself is sound"
 
 
 def test_the_free_fields_are_documented():

@@ -14,6 +14,7 @@ from harness import ROOT
 from rshd.cli.app import build_app
 from rshd.plan import settings
 from rshd.plan.changes import flatten
+from rshd.plan.other_trainers import TABLE
 from rshd.schemas.criteria import Acceptance
 from rshd.schemas.data import DataSource
 
@@ -84,3 +85,9 @@ def test_every_setting_and_named_metric_is_listed(text_run):
 def test_the_gates_example_criteria_parse(tmp_path):
     (tmp_path / "a.yaml").write_text(blocks(ROOT / "docs/gate.md", "yaml")[0])
     assert len(settings.validate(Acceptance, settings.read_mapping(tmp_path / "a.yaml"), "example").criteria) == 4
+
+
+def test_the_table_of_other_trainers_settings_is_the_codes():
+    rows = [line[2:-2].split(" | ") for line in text(ROOT / "docs/recipes.md").partition("|---|---|---|\n")[2].splitlines()]
+    named = [(ours, *(tuple(re.findall("`(.*?)`", cell)) for cell in theirs)) for ours, *theirs in rows]
+    assert named == [(ours, trl, tuple(one.removeprefix("actor_rollout_ref.") for one in verl)) for ours, trl, verl in TABLE]
