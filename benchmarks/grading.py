@@ -2,7 +2,8 @@
 
 python benchmarks/grading.py RESPONSES.jsonl SOLUTIONS.jsonl
 
-RESPONSES has problem, answer, response and correct; SOLUTIONS has MATH's problem, answer and solution.
+It needs math-verify installed. RESPONSES has problem, answer, response and correct;
+SOLUTIONS has MATH's problem, answer and solution.
 """
 
 import json
@@ -27,7 +28,7 @@ def cpu_seconds():
 
 
 def ours(pairs):
-    """Includes starting the worker and importing sympy in it."""
+    """Includes starting a worker, if an answer is long enough to need one."""
     groups = [(Problem(prompt="?", answer=answer), [Response(text)]) for answer, text in pairs]
     with Workers(1) as workers:
         return [grade.passed for (grade,) in Grader("math", GradingConfig(), workers).grade(groups)]
@@ -61,6 +62,8 @@ def main(responses_file, solutions_file):
     shifted = pairwise(solutions)
     others = [(one["answer"], other["solution"], one["answer"] == other["answer"]) for one, other in shifted]
     report("solutions, another's answer", others, both)
+    unboxed = [(row["answer"], row["solution"].replace("\\boxed", ""), True) for row in solutions]
+    report("solutions, box removed", unboxed, both)
     rng = random.Random(0)
     working = "\n".join(text.rpartition("\n")[0] for _, text, _ in labelled if "boxed" not in text)
     long = []

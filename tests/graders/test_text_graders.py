@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 
 PROMPT = "Which is it?\nA. Ribosome\nB. Mitochondrion\nC. Vitamin D\nD. Ribosome and lysosome"
@@ -60,6 +63,8 @@ def test_exact(mark, answer, response, expected):
         "A: Ribosome\nThat makes proteins. I choose B.",
         "Q: Which is it?\nA: B",
         "Answer: B\nThe other answers are wrong.",
+        "Answer: B\nThis answer is larger than a ribosome.",
+        "I would go with B. Many people pick D by mistake.",
         "Answer: B\nI hope this answer is helpful.",
         "The answer is B. A tempting answer is A.",
         "The answer is B. If it made proteins, the answer would be A.",
@@ -170,3 +175,10 @@ def test_an_answer_inside_a_thought_is_none(mark, grader, answer, opens, closes)
     assert [mark(grader, answer, one, PROMPT * (grader == "choice")) for one in right + wrong] == ["pass"] * 3 + [
         "fail"
     ] * 3
+
+
+def test_written_cases_keep_their_verdicts(mark):
+    lines = (Path(__file__).parents[2] / "benchmarks/cases/graded.jsonl").read_bytes().splitlines()
+    rows = [row for row in map(json.loads, lines) if "known_error" not in row]
+    marks = [mark("math", row["answer"], row["response"], row["problem"]) for row in rows]
+    assert marks == ["pass" if row["correct"] else "fail" for row in rows]

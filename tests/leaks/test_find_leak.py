@@ -109,7 +109,7 @@ def test_span_indexes_the_original_note(answer, note, expected):
         ("21", "Now triple 7.", "Now triple 8."),
         ("(5,\\infty)", "All x > 5.", "Not x < 5."),
         ("(4,9)", "So x = 4, y = 9.", "The 4 is fine, though in your last line you went on to lose sight of the 9."),
-        ("no", "The answer is no.", "There was no need to expand."),
+        ("no", "No, since 7 divides it.", "There was no need to expand."),
         ("\\textbf{(C)}\\ 17", "You should get 17.", "You should not get 16."),
     ],
 )
@@ -117,10 +117,16 @@ def test_a_leak_and_a_near_miss(answer, leak, clean):
     assert (span(answer, leak) is not None, span(answer, clean)) == (True, None)
 
 
+def test_a_given_that_a_variable_is_set_to_is_asserted():
+    prompt = "The graphs meet at 3 points, and one has degree 6. What is the largest x among them?"
+    assert span("6", "The curves last cross at x = 6.", prompt) == "6"
+
+
 def test_options_may_come_from_the_record_alone():
     options = ("Iron", "Copper", "Zinc")
     assert span("B", "Think of copper wires.", options=options) == "copper"
     assert span("Copper", "Pick B here.", options=options) == "B"
+    assert span("B", "It is option 2 there.", options=options) == "2"
     assert span("B", "Iron rusts.", options=options) is None
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import sha256
 from itertools import islice, product
 from typing import Any, TypeAlias
@@ -38,6 +38,7 @@ def inexact(value: Number) -> Number:
     return context().convert(value)
 
 
+@lru_cache(maxsize=4096)
 def symbol(name: str, point: int = 0) -> Number:
     """A variable stands for a fixed, arbitrary number: equivalent expressions then have equal values."""
     if constant := {"pi": "pi", "e": "e", "i": "j", "infinity": "inf", "inf": "inf"}.get(name):

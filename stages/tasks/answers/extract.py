@@ -37,10 +37,11 @@ def final_answers(response: str) -> list[str]:
     """What the response finally offers: one answer, several offered together, or none."""
     boxed = marks.boxes(response)
     for stated in reversed(marks.statements(response, boxed)):
-        offered = _last_values("" if boxed else marks.revision(response, stated)) or _stated(response, stated)
         # Words after a box mostly restate it, so they overrule it only as a correction or a bare number.
-        plain = _BARE_NUMBER.fullmatch(unwrapped(marks.first_sentence(stated.text)))
-        if offered and (not boxed or plain or marks.REVISION.search(response, boxed[-1].end, stated.start)):
+        bare = _BARE_NUMBER.fullmatch(unwrapped(marks.first_sentence(stated.text)))
+        if boxed and not bare and not marks.REVISION.search(response, boxed[-1].end, stated.start):
+            continue
+        if offered := _last_values("" if boxed else marks.revision(response, stated)) or _stated(response, stated):
             return offered
     if boxed:
         offered, rival = last_run(response, boxed), _RIVAL.match(response, boxed[-1].end)

@@ -100,7 +100,7 @@ def statements(text: str, boxed: list[Span]) -> list[Span]:
         before = text[max(0, marker.start() - 24) : marker.start()]
         heading = marker[0] == "####" and _HEADING.match(line)
         supposed = "would" in marker[0] and _SUPPOSING.search(text, max(0, marker.start() - 200), marker.start())
-        remark = (after or found) and (supposed or _COMMENT.match(line))
+        remark = (after or found) and (supposed or _COMMENT.match(line) or before.lower().endswith(("this ", "that ")))
         if not line or heading or remark or _NOT_FINAL.search(before):
             continue
         end = marker.end() + start + len(line)

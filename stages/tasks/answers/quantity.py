@@ -56,10 +56,10 @@ def read(text: str, listed: bool = True) -> Tokens:
 
 
 def _starts_unit(token: Token) -> bool:
-    """The ends of "2 m", "2cm" and "2 apples" are units. Those of "2m" and "2 pq" are factors."""
+    """The ends of "2 m", "2 kJ", "2cm" and "2 apples" are units. Those of "2m" and "2 pq" are factors."""
     if token.upright:
         return token.text == "(" or (token.text.isalpha() and token.text not in ("e", "i"))
-    set_apart = token.spaced and len(token.text) != 2
+    set_apart = token.spaced and not re.fullmatch("[a-z]{2}|[A-Z]{2}", token.text)
     return token.kind is Kind.WORD and bool(set_apart or unit(token.text) or not token.text.isascii())
 
 

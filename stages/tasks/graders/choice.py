@@ -26,7 +26,7 @@ _CLAUSES = re.compile(r";|, (?=and |so )| (?=but |(?:al)?though |\([^()]{4})")
 _BUT_NOT = r"(?<!is )(?<!are )(?<!does )(?<!do )(?<!would )not"
 _REASON = re.compile(rf"\b(?:because|since|which|whereas|while|unlike|rather than|instead of|as it|{_BUT_NOT})\b")
 _DENIED = r"(?:is|are|does|do|would) not\b|(?:is|are|does|do|can)n['’]?o?t\b|can['’]t\b"
-_WRONG = r"(?:wrong|incorrect|false|tempting|traps?|distractors?|eliminated?|ruled? out)\b"
+_WRONG = r"(?:wrong(?:ly)?|incorrect|mistake\w*|false|tempting|traps?|distractors?|eliminated?|ruled? out)\b"
 _RULED_OUT = re.compile(rf"\b(?:{_DENIED}|{_WRONG})", re.I)
 _ALSO = re.compile(r"\b(?:also|too|or|maybe|perhaps|possibly|could|might)\b", re.I)
 _CHOOSES = re.compile(r"\b(?:choose|pick|select|go with|correct|right|best|actually|final\w*)\b", re.I)

@@ -56,6 +56,8 @@ def _names_option(key: Key, note: Passage, at: int) -> bool:
 
 def _names_place(key: Key, note: Passage, at: int) -> bool:
     token, place = note.tokens[at], ascii_uppercase.index(key.letter) + 1
+    if token.kind is Kind.NUMBER:
+        return token.text == str(place) and bool(re.search(rf"\b{OPTION}(?: number| #)?$", note.before(at)))
     ordinal = token.kind is Kind.ORDINAL and token.text[:-2] == str(place)
     if not ordinal and FROM_THE_END.get(token.text.lower()) != len(key.options) - place:
         return False

@@ -33,7 +33,8 @@ def _predicated(key: Key, note: Passage, term: Term) -> bool:
         return announced(note, term)
     widened = Term(term.first - bool(re.search(ARTICLE, before)), term.last, ())
     about_the_question = (content(f"{before} {after}") - content(key.answer.text)) & key.asked
-    return bool(asserted(note, widened) or re.match(VERDICT, after) or about_the_question or not (before or after))
+    stands_apart = not (before and after) and not re.match(r"\w", after)
+    return bool(asserted(note, widened) or re.match(VERDICT, after) or about_the_question or stands_apart)
 
 
 def phrase_leak(key: Key, note: Passage) -> Leak | None:

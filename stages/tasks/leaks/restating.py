@@ -79,6 +79,7 @@ def _in_the_givens_role(key: Key, note: Passage, term: Term, sources: Sequence[T
     if (
         near & (key.asked - units - shared)
         or (counted and _noun(note, term) & (key.asked - units - counted))
+        or before.endswith("=")
         or (ending and not content(ending[0]) & own)
         or re.search(THEREFORE, before)
         or _cued(AS_RESULT, clause, unless_in=around)
