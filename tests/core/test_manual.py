@@ -88,6 +88,10 @@ def test_the_gates_example_criteria_parse(tmp_path):
 
 
 def test_the_table_of_other_trainers_settings_is_the_codes():
-    rows = [line[2:-2].split(" | ") for line in text(ROOT / "docs/recipes.md").partition("|---|---|---|\n")[2].splitlines()]
+    rows = [
+        line[2:-2].split(" | ") for line in text(ROOT / "docs/recipes.md").partition("|---|---|---|\n")[2].splitlines()
+    ]
     named = [(ours, *(tuple(re.findall("`(.*?)`", cell)) for cell in theirs)) for ours, *theirs in rows]
-    assert named == [(ours, trl, tuple(one.removeprefix("actor_rollout_ref.") for one in verl)) for ours, trl, verl in TABLE]
+    assert named == [
+        (ours, trl, tuple(one.removeprefix("actor_rollout_ref.") for one in verl)) for ours, trl, verl in TABLE
+    ]

@@ -170,11 +170,15 @@ def test_a_walk_through_the_options_chooses_none_of_them(mark, label):
 )
 def test_an_answer_inside_a_thought_is_none(mark, grader, answer, opens, closes):
     box = f"\\boxed{{{answer}}}"
-    right = [f"{opens}\\boxed{{C}}{closes}{answer}", f"\\boxed{{C}}{closes}\n{answer}", f"{box}{opens}So.{closes}"]
+    right = [f"{opens}\\boxed{{C}}{closes}{answer}", f"\\boxed{{C}}{closes}\n{answer}", f"{opens}So.{closes}{box}"]
     wrong = [f"{opens}{box}", f"{opens}{box}{closes}", f"{opens}So.{closes}{opens}The answer is {answer}"]
     assert [mark(grader, answer, one, PROMPT * (grader == "choice")) for one in right + wrong] == ["pass"] * 3 + [
         "fail"
     ] * 3
+
+
+def test_an_answer_may_come_before_its_reasoning(mark):
+    assert mark("math", "7", "<answer>7</answer><reasoning>It is 3 + 4, so the answer is not 8.</reasoning>") == "pass"
 
 
 def test_written_cases_keep_their_verdicts(mark):
