@@ -8,7 +8,8 @@ from rshd.stages.tasks.answers.expressions import Term, expressions
 from rshd.stages.tasks.answers.marks import MAX_ANSWER, Span, joins, last_run, unwrapped
 from rshd.stages.tasks.answers.tokens import DECIMAL_COMMA, NUMERAL, Kind, tokenise
 
-_BARE_NUMBER = re.compile(rf"-?\\?[$€£¥₹]?{NUMERAL}")
+_NUMBER = rf"-?\\?[$€£¥₹]?{NUMERAL}"
+_QUANTITY = re.compile(rf"{_NUMBER}(?: [a-z]{{3,}})?")
 _DISPLAYED = r"\$\$(?P<dollars>.+?)\$\$|\\\[(?P<brackets>.+?)\\\]|\\\((?P<parentheses>.+?)\\\)"
 # Two prices in a sentence are no formula: the closing sign may not be followed by a digit.
 _INLINE = r"(?<![\\\d])\$(?P<inline>(?:\\\$|[^$\n])+?)(?<!\\)\$(?![\d<.]?\d|<)"
@@ -38,7 +39,7 @@ def final_answers(response: str) -> list[str]:
     boxed = marks.boxes(response)
     for stated in reversed(marks.statements(response, boxed)):
         # Words after a box mostly restate it, so they overrule it only as a correction or a bare number.
-        bare = _BARE_NUMBER.fullmatch(unwrapped(marks.first_sentence(stated.text)))
+        bare = _QUANTITY.fullmatch(unwrapped(marks.first_sentence(stated.text)))
         if boxed and not bare and not marks.REVISION.search(response, boxed[-1].end, stated.start):
             continue
         if offered := _last_values("" if boxed else marks.revision(response, stated)) or _stated(response, stated):
@@ -58,7 +59,7 @@ def _values(text: str, start: int = 0) -> list[Span]:
     """The formulas that are set off as such, and the expressions with a digit in the prose from `start` on."""
     found = (Span(m.start(), m.end(), m[m.lastgroup or 0].strip()) for m in _FORMULA.finditer(text))
     # A bare number is read with the prose, which may go on to say "dozen".
-    spans = [span for span in found if span.text and not span.text.isdecimal()]
+    spans = [span for span in found if span.text and not re.fullmatch(_NUMBER, span.text)]
     for span in spans:
         text = text[: span.start] + ";" * (span.end - span.start) + text[span.end :]
     tokens = tokenise(text[start:]) if re.search(_NUMERIC, text[start:]) else []

@@ -42,7 +42,7 @@ COMMANDS = {
     "gt": ">", "ne": "≠", "neq": "≠", "in": "∈", "cup": "∪", "varnothing": " emptyset ", "infty": " infinity ",
     "circ": " degrees ", "degree": " degrees ", "dfrac": " frac ", "tfrac": " frac ", "cfrac": " frac ",
     "fbox": " boxed ", "dbinom": " binom ", "tbinom": " binom ", "langle": "(", "rangle": ")", "lbrace": "{",
-    "rbrace": "}", "lbrack": "[", "rbrack": "]",
+    "rbrace": "}", "lor": " or ", "lbrack": "[", "rbrack": "]",
     "lvert": " abs(", "rvert": ")", "lfloor": " floor(", "rfloor": ")", "lceil": " ceil(",
     "rceil": ")", "Rightarrow": "=", "implies": "=", "alpha": " α ", "beta": " β ", "gamma": " γ ", "delta": " δ ",
     "epsilon": " ε ", "varepsilon": " ε ", "theta": " θ ", "lambda": " λ ", "mu": " μ ", "nu": " ν ", "rho": " ρ ",
@@ -52,7 +52,7 @@ COMMANDS = {
 FONT = r"\\(?:(?:text|math)(?:rm|bf|it|sf|tt|normal)?|mbox|operatorname|boldsymbol|underline|emph)(?![a-zA-Z])"
 TRIGONOMETRIC = r"(?:sin|cos|tan|cot|sec|csc)"
 RAISED_DIGIT = "[⁰¹²³⁴-⁹]"
-SPACING = r"\\(?:left|right|[bB]igg?[lr]?|displaystyle|q?quad)(?![a-zA-Z])|\\[,;: ()\[\]]"
+SPACING = r"\\(?:left|right|[bB]igg?[lr]?|displaystyle|q?quad|b[fm]|[lL]arge)(?![a-zA-Z])|\\(?:[,;: ()\[\]]|$)"
 MATRIX = r"\{[pbB](?:small)?matrix\}"
 NEW_ROW = r"\\\\(?:\[\d+\w\w\])?"
 ENVIRONMENT = r"\\(?:begin|end)\{\w{1,12}\*?\}(?:\{[lcr|]{1,9}\})?"

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import pairwise
+from itertools import takewhile
 from typing import TypeAlias
 
 from rshd.stages.tasks.answers.arithmetic import Number, context, symbol
 from rshd.stages.tasks.answers.expressions import Parser
-from rshd.stages.tasks.answers.marks import MAX_ANSWER, unwrapped
+from rshd.stages.tasks.answers.marks import MAX_ANSWER, tidied, unwrapped
 from rshd.stages.tasks.answers.tokens import Kind, Token, tokenise
 from rshd.stages.tasks.answers.units import unit
 
@@ -27,7 +27,7 @@ _DATE_OR_RATIO, _SPACED_NUMBERS = r"\d+([-./:])\d+(?:\1\d+)+", r"[\d./]+(?: [\d.
 _TIME = r"\d+:\d\d(?::\d\d)?(?: ?[apAP]\.? ?[mM]\.?)?"
 _UNIT = r"(?:[^\d+=<>^{},]|\^\{?-?\d\}?)+"
 _NO_VOWEL = r"[b-df-hj-np-tv-z]+"
-_CHANGES_THE_VALUE = r"(?i)\b(?:or|and|is|not|than|least|most|times|plus|minus|over|pi|sqrt|sin|cos|tan|log)\b"
+_CHANGES_THE_VALUE = r"(?i)\b(?:or|and|is|not|than|least|most|times|over|tens|score|gross|pi|sqrt|sin|cos|tan|log)\b"
 
 
 def written(tokens: Tokens) -> str:
@@ -47,6 +47,9 @@ def read(text: str, listed: bool = True) -> Tokens:
         text = re.sub(r"(?<=\d)(?=[kKM]\b)", "*", text)
     tokens = tokenise(text)
     kinds = {token.kind for token in tokens}
+    if kinds <= {Kind.WORD, Kind.MARK} and not written(tokens).isascii():
+        # The plain notation drops the marks that tell some scripts' words apart.
+        return [Token(Kind.WORD, tidied(text))]
     # As in "First World War".
     name = Kind.WORD in kinds and kinds & {Kind.NUMBER, Kind.ORDINAL} and not any(map(str.isnumeric, text))
     code = len(tokens) > 1 and re.fullmatch(f"{_DATE_OR_RATIO}|{_SPACED_NUMBERS}|{_TIME}", written(tokens))
@@ -68,11 +71,9 @@ def split_unit(tokens: Tokens) -> tuple[Tokens, str | None]:
     at = next((at for at, token in enumerate(tokens) if _starts_unit(token)), 0)
     tail, counted = written(tokens[at:]), any(token.kind in (Kind.NUMBER, Kind.CONSTANT) for token in tokens[:at])
     # Beside a variable, as in "pi r^2 h" and "2 m v", a letter is one more.
-    nearby = [tokens[0], *tokens] if tokens and len(tail) == 1 and not tokens[at].upright else tokens[at:]
-    factor = any(
-        b.kind is Kind.VARIABLE and b.text.islower() and not b.upright and a.text not in "/."
-        for a, b in pairwise(nearby)
-    )
+    first_part = takewhile(lambda token: token.text not in "/.", tokens[at:])
+    nearby = tokens if len(tail) == 1 and not tokens[at].upright else first_part
+    factor = any(token.kind is Kind.VARIABLE and token.text.islower() and not token.upright for token in nearby)
     if not counted or factor or not re.fullmatch(_UNIT, tail) or re.search(_CHANGES_THE_VALUE, tail):
         return tokens, None
     return tokens[:at], unit(re.sub(r"[. ()]|\^.*", "", tail))
