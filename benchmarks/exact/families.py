@@ -17,7 +17,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 sys.path += [str(ROOT / part) for part in ("tests", "tests/exact", "tests/policy")]
 
-from harness import free_port, torchrun, write_problems  # noqa: E402
+from harness import free_port, torchrun  # noqa: E402
 from ways import AVX2, NO_VECTORS, Way  # noqa: E402
 
 from rshd.plan import planning, settings  # noqa: E402
@@ -26,7 +26,7 @@ from rshd.receipts.run import Run  # noqa: E402
 from rshd.train import runner  # noqa: E402
 from rshd.train.distributed.launch import lead  # noqa: E402
 
-# Several packs a step, prompts of more than one tile, and merged adapters in the second step.
+# About three packs a step, prompts of more than one tile, and merged adapters in the second step.
 SETTINGS = (
     f"grader={ROOT / 'benchmarks/speed/rewards.py'}:mixed", "data.eval=null", "steps=2", "problems_per_step=12",
     "method.arm=grpo", "method.group_size=8", "sampling.max_tokens=10", "sampling.note_tokens=10", "model.lora_rank=4",
@@ -69,8 +69,9 @@ def campaign(names: list[str], ways: list[str], scratch: Path) -> bool:
 
     names = names or [*SHAPES, "phi4-mini"]
     for name in names:
-        build_phi4_mini(scratch / name) if name == "phi4-mini" else build_model(scratch / name, name)
-    write_problems(scratch / "train.jsonl", range(24))
+        build_phi4_mini(scratch / name, 200) if name == "phi4-mini" else build_model(scratch / name, name)
+    problems = ({"problem": f"{'Think first. ' * (6 + n % 12)}What is {n} + 3?", "answer": "3"} for n in range(24))
+    (scratch / "train.jsonl").write_text("".join(json.dumps(one) + "\n" for one in problems))
     cases, rows = list(product(names, ("lora", "full"))), []
     (scratch / "cases.json").write_text(json.dumps(cases))
     for way in ways:
