@@ -1,6 +1,9 @@
 """Kill both drivers with SIGKILL at random moments, finish the runs, and compare them with an unbroken one.
 
-    python benchmarks/kills.py [--kills 50] [--seed 0] [--driver run|dvc]
+    python benchmarks/kills.py [--kills 50] [--seed 0] [--driver run|dvc] [--flaky]
+
+With `--flaky` the task is the control task, under a grader that fails one call in fifty at random, though never in the
+unbroken run; each finished run must also pass its audit.
 
 A run is killed again and again until it gets through, so several kills hit one run. Prints one JSON line for
 each driver, and exits 1 if any run came out different, any finished file changed, or a driver got stuck.
@@ -21,10 +24,19 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from rshd.audit.files.integrity import refuse_damaged
+from rshd.plan import settings
 from rshd.receipts import digests
 from rshd.receipts.run import Run
 
 RECOVERY = ("dvc.lock", ".dvc/tmp/rwlock")
+FLAKY = """
+import os, random
+
+def score(completions, answer, **kwargs):
+    if not os.path.exists("steady") and random.SystemRandom().random() < 1 / 50:
+        raise random.choice([ConnectionError, RuntimeError])("try again")
+    return [float(text.strip().endswith(right)) for text, right in zip(completions, answer)]
+"""
 
 
 @dataclass
@@ -70,7 +82,12 @@ def runs_of(project: Path) -> list[Run]:
 
 
 def evidence(project: Path) -> dict[Path, str]:
-    return {path: digests.of_file(path) for run in runs_of(project) for path in run.path.rglob("*") if path.is_file()}
+    return {
+        path: digests.of_file(path)
+        for run in runs_of(project)
+        for path in run.path.glob("[!.]*/**/*")
+        if path.is_file()
+    }
 
 
 def next_command(driver: str, project: Path) -> list[str] | None:
@@ -106,6 +123,7 @@ def see_through(project: Path, tally: Tally, kills: int, longest: float, rng: ra
 
 def unbroken(driver: str, template: Path) -> tuple[str, float]:
     project = Path(shutil.copytree(template, template.with_name(f"{driver}-unbroken")))
+    (project / "steady").touch()
     started = time.monotonic()
     code, log = attempt(next_command(driver, project) or [], project, None)
     if code != 0:
@@ -124,6 +142,11 @@ def campaign(driver: str, template: Path, kills: int, seed: int) -> tuple[Tally,
         runs = runs_of(project)
         for run in runs:
             refuse_damaged(run.path)
+            if run.sealed and run.config.user_functions:
+                code, log = attempt(
+                    ["rshd", "audit", str(run.path), "--level=updates", "--grader=flaky.py"], project, None
+                )
+                tally.stuck += [log] * bool(code)
         tally.runs += 1
         tally.runs_equal += {run.seal.content_sha256 for run in runs if run.sealed} == {content}
         tally.plans_abandoned += len(runs) - 1
@@ -139,6 +162,7 @@ def main() -> None:
     parser.add_argument("--driver", choices=["run", "dvc"])
     parser.add_argument("--steps", type=int, default=8)
     parser.add_argument("--unroll", type=int, default=2)
+    parser.add_argument("--flaky", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         template = Path(scratch, "template")
@@ -149,6 +173,10 @@ def main() -> None:
             f"task: diagnostic\nseeds: [42, 43]\nsteps: {options.steps}\ncheckpoint_every: 3\n"
             "sampling: {max_tokens: 3, note_tokens: 2}\noptimizer: {name: adamw, learning_rate: 0.01}\n"
         )
+        if options.flaky:
+            (template / "flaky.py").write_text(FLAKY)
+            control = settings.preset_path("control").read_text().replace("steps: 80", f"steps: {options.steps}")
+            (template / "params.yaml").write_text(control.replace("grader: exact", "grader: flaky.py:score"))
         passed, contents = True, set()
         for driver in [options.driver] if options.driver else ["run", "dvc"]:
             tally, content = campaign(driver, template, options.kills, options.seed)

@@ -61,11 +61,7 @@ def _put(path: Path, content: Content) -> str:
     if isinstance(content, bytes):
         path.write_bytes(content)
         return digests.of_bytes(content)
-    # safetensors makes its files private, whatever the umask.
-    path.touch()
-    mode = path.stat().st_mode
     content(path)
-    path.chmod(mode)
     return digests.of_file(path)
 
 

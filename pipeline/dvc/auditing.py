@@ -10,6 +10,7 @@ from rshd.plan import planning, settings
 from rshd.schemas.audit import AuditReport, Level
 from rshd.schemas.config import Config
 from rshd.schemas.errors import Damaged
+from rshd.stages.tasks.data.sources import is_pattern
 
 
 def _own_copies(config: Config) -> AuditOptions:
@@ -17,7 +18,7 @@ def _own_copies(config: Config) -> AuditOptions:
     paths = dict.fromkeys(Path(source.path).expanduser() for source in sources)
     return AuditOptions(
         repo=planning.workspace(),
-        data=tuple(path for path in paths if path.exists()),
+        data=tuple(path for path in paths if path.exists() or is_pattern(str(path))),
         model=config.model.name,
         graders=tuple(config.user_functions),
         parent=Path(config.parent) if config.parent else None,

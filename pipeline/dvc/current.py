@@ -36,11 +36,15 @@ def _committed_since(run: Run) -> bool:
     """Whether the source that differed from the run's commit is now that of HEAD."""
     if not run.plan.source.differences:
         return False
-    files = run.source_files()
+    source = run.plan.source
     try:
+        # Of a file that was not tracked then, the run has no copy. One that lies outside the repository is still not.
+        root = history.root(planning.workspace())
+        uncopied = {name: root / source.tracked[name] for name in source.uncopied}
+        files = run.source_files() | {name: path.read_bytes() for name, path in uncopied.items()}
         head = history.head(planning.workspace())
-        return not history.differences(planning.workspace(), head, files, run.plan.source.tracked)
-    except history.NoHistory:
+        return not history.differences(planning.workspace(), head, files, source.tracked)
+    except (history.NoHistory, KeyError, OSError):
         return False
 
 

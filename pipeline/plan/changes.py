@@ -13,6 +13,7 @@ from rshd.receipts.run import Run
 from rshd.receipts.store import own_source_command
 from rshd.schemas.config import Config
 from rshd.schemas.errors import Refused
+from rshd.stages.tasks.data.sources import is_pattern
 
 
 def flatten(value: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -89,9 +90,9 @@ def changed_settings(run: Run, requested: Config) -> list[str]:
 
 
 def _changed_folders(run: Run) -> Iterator[str]:
-    """A folder of data has no digest of its own, so its problems are compared."""
+    """A folder or a glob has no digest of its own, so its problems are compared."""
     for name, one in run.config.sources.items():
-        if Path(one.path).expanduser().is_dir():
+        if Path(one.path).expanduser().is_dir() or is_pattern(one.path):
             lines, _ = codec.encode_lines(load_set(run.config, name, one)[0])
             if digests.of_bytes(lines) != run.plan_receipt.digests[layout.problems(name)]:
                 yield one.path

@@ -9,6 +9,7 @@ from rshd.schemas.config import Config
 from rshd.schemas.statements import Model
 
 if TYPE_CHECKING:
+    from rshd.stages.policy.train.shards import Peers
     from rshd.stages.policy.train.trainer import Trainer
 
 
@@ -21,9 +22,9 @@ class PolicySpec:
     """Where the base model lies, if not where the config says."""
 
 
-def build(spec: PolicySpec) -> "Trainer":
+def build(spec: PolicySpec, peers: "Peers | None" = None) -> "Trainer":
     from rshd.stages.policy.load import load_policy
     from rshd.stages.policy.train.trainer import Trainer
 
     folder = base_model.planned(spec.config, spec.model, spec.folder)
-    return Trainer(load_policy(spec.config, folder, spec.stop_ids), spec.config.optimizer)
+    return Trainer(load_policy(spec.config, folder, spec.stop_ids), spec.config.optimizer, peers)

@@ -80,12 +80,6 @@ def compute(slot: Slot, step: Step, task: Task, history: WeightHistory, run: Run
             return evaluate(keyed, task, history.after(slot.seed, slot.step), config)
 
 
-def _save(history: WeightHistory, slot: Slot, path: Path) -> None:
-    from rshd.stages.policy.train import weights
-
-    weights.save(history.after(slot.seed, slot.step).checkpoint(), path)
-
-
 def _write(store: Store, slots: Sequence[Slot], task: Task, history: WeightHistory, options: RunOptions) -> None:
     run, config = store.run, store.run.config
     context = Context(config, task.problems, lambda seed: run.step(seed, 0).evaluations)
@@ -102,7 +96,9 @@ def _write(store: Store, slots: Sequence[Slot], task: Task, history: WeightHisto
         modelled = slot.stage not in (Stage.SCREEN, Stage.ADMIT)
         numeric = history.environment() if modelled else without_model(config)
         kept = slot.stage is Stage.UPDATE and (options.keep_checkpoints or config.keeps_checkpoint(slot.step))
-        store.write(slot, records, metrics, numeric, seconds, partial(_save, history, slot) if kept else None)
+        store.write(
+            slot, records, metrics, numeric, seconds, history.after(slot.seed, slot.step).save if kept else None
+        )
         for observer in options.observers:
             observer(slot, metrics)
 

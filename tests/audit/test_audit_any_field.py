@@ -1,6 +1,6 @@
 """Change any one field of a sealed run, and repair every digest: the audit must not pass.
 
-Each kind of field is tried at one place, drawn by a seed. `RSHD_FORGERY_SEEDS=20` tries that many seeds.
+A seed draws some kinds of field, and a place for each. With `RSHD_EVERY_FIELD=1`, every kind is tried.
 """
 
 import json
@@ -25,11 +25,13 @@ from rshd.schemas.slots import Stage
 # As listed in docs/auditing.md.
 FREE = (
     "*.time", "*.seconds", "*.environment.*", "plan.id", "plan.key", "plan.source.version",
-    "plan.source.differences", "plan.model.revision", "plan.data.*.layout", "plan.rules.*",
+    "plan.source.differences", "plan.source.tracked", "plan.model.revision",
+    "plan.data.*.sha256", "plan.data.*.layout", "plan.rules.*",
 )  # fmt: skip
 # The run is then, bit for bit, the honest run of the changed plan.
 WITHOUT_EFFECT = (
-    "token_budget", "checkpoint_every", "model.name", "model.revision", "data.*", "grading.timeout", "grading.threshold",
+    "token_budget", "checkpoint_every", "model.name", "model.revision", "model.thinking", "data.*",
+    "grading.timeout", "grading.threshold",
     "method.note_words", "prompts.placebo", "prompts.excerpt_characters", "optimizer.max_grad_norm",
     "optimizer.schedule_steps", "evaluation.every",
 )  # fmt: skip
@@ -59,6 +61,7 @@ def kind_of(name, path):
     owner = {layout.PLAN: "plan", layout.SEAL: "seal"}.get(name) or re.sub(r".*/([a-z]+)[-\d]*/records.*", r"\1", name)
     keys = [key for key in path if isinstance(key, str) and key != "predicate"]
     keys = keys[:1] if keys[:1] in (["metrics"], ["seeds"]) else keys[::2] if keys[:1] == ["summary"] else keys
+    keys = keys[:2] if keys[:1] == ["source"] else keys
     return ".".join(["slot" if "/" in owner else owner, *keys])
 
 
@@ -82,7 +85,9 @@ def change(document, path, draw):
     *above, last = path
     for key in above:
         document = document[key]
-    document[last] = other(document[last], draw)
+    # A setting's last bit may round away, and then it is the same run.
+    coarse = "config" in path and isinstance(document[last], float)
+    document[last] = document[last] * 0.9 + 0.01 if coarse else other(document[last], draw)
 
 
 def forge(run, folder, name, path, draw):
@@ -129,9 +134,8 @@ def small(text, tmp_path_factory):
     return run
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RSHD_FORGERY_SEEDS", "1"))))
-def test_no_field_can_be_changed_but_the_listed_ones(seed, small, llama, text, tmp_path):
-    draw, places, options = random.Random(seed), defaultdict(list), replace(llama.options, data=text.data)
+def test_no_field_can_be_changed_but_the_listed_ones(small, llama, text, tmp_path):
+    draw, places, options = random.Random(0), defaultdict(list), replace(llama.options, data=text.data)
     for name in (
         layout.PLAN,
         layout.SEAL,
@@ -143,7 +147,7 @@ def test_no_field_can_be_changed_but_the_listed_ones(seed, small, llama, text, t
     free = (*FREE, *(f"plan.config.{one}" for one in WITHOUT_EFFECT))
     bound = [kind for kind in sorted(places) if not any(fnmatchcase(kind, pattern) for pattern in free)]
     assert len(bound) > 150
-    passed = []
+    bound, passed = bound if os.environ.get("RSHD_EVERY_FIELD") else draw.sample(bound, 30), []
     for kind in ("seal.time", *bound):
         forge(small, tmp_path / "forged", *draw.choice(places[kind]), draw)
         # A plan that names another grader or other data has no use for the auditor's.

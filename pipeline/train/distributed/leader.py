@@ -1,9 +1,11 @@
 """The leader's view of a team: a judge and a trainer that share out their work and look like a single one."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
 
 import torch.distributed as dist
 from torch import Tensor
@@ -13,12 +15,12 @@ from rshd.schemas.config import Config
 from rshd.schemas.graders import Graders
 from rshd.schemas.problem import Problem
 from rshd.schemas.records import Grade, Leak
-from rshd.stages.policy.interface import ALL, Completion, Pair, Request, Share
+from rshd.stages.policy.interface import Completion, Pair, Request
 from rshd.stages.policy.train.batch import Batch, Scores
 from rshd.stages.policy.train.trainer import Movement, Start, Trainer
 from rshd.stages.tasks.interface import Attempts, Judge, Unscreened
 from rshd.train.distributed.group import joined
-from rshd.train.distributed.member import Failed, Member
+from rshd.train.distributed.member import Failed, Member, OnTrainer, Order
 from rshd.train.policy_spec import PolicySpec
 
 T = TypeVar("T")
@@ -54,27 +56,23 @@ class Team:
         self.listening = True
         """False while an exchange is under way, and so after one that a signal broke off."""
 
-    def each(self, name: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
+    def each(self, orders: Sequence[Order[T]]) -> list[T]:
         self.listening = False
-        reports = self.member.exchange([(name, one) for one in arguments]) or []
+        reports = self.member.exchange(orders) or []
         self.listening = True
         for report in reports:
             if isinstance(report, Failed):
                 raise report.error
         return reports
 
-    def all(self, name: str, *arguments: Any) -> list[Any]:
-        return self.each(name, [arguments] * self.size)
-
     def judge(
         self, own: Judge, config: Config, graders: Mapping[str, Graders], copies: Mapping[str, str], code: PlannedCode
     ) -> Judge:
-        self.all("open_judge", config, graders, copies, code)
+        self.each([partial(Member.open_judge, config=config, graders=graders, copies=copies, code=code)] * self.size)
         return _TeamJudge(self, own)
 
     def build(self, spec: PolicySpec) -> Trainer:
-        self.all("load", spec)
-        self.all("connect")
+        self.each([partial(Member.load, spec=spec)] * self.size)
         return _TeamTrainer(self)
 
 
@@ -85,7 +83,8 @@ class _TeamJudge:
 
     def grade(self, data: str, groups: Sequence[Attempts]) -> list[list[Grade]]:
         shares = share_out(groups, self.team.size, id, lambda group: len(group[1]))
-        return _in_order(shares, self.team.each("grade", [(data, [groups[n] for n in share]) for share in shares]))
+        orders = [partial(Member.grade, data=data, groups=[groups[n] for n in share]) for share in shares]
+        return _in_order(shares, self.team.each(orders))
 
     def find_leaks(self, notes: Sequence[tuple[Problem, str]]) -> list[Leak | Unscreened | None]:
         return self.own.find_leaks(notes)
@@ -98,41 +97,41 @@ class _TeamTrainer(Trainer):
         self._team = team
         self.policy = team.member.trainer.policy
 
-    def checkpoint(self) -> dict[str, Tensor]:
-        return self._team.member.trainer.checkpoint()
+    def _each(self, calls: Iterable[Callable[[Trainer], T]]) -> list[T]:
+        return self._team.each([OnTrainer(call) for call in calls])
 
-    def distance_from_start(self) -> float:
-        return self._team.member.trainer.distance_from_start()
+    def _all(self, own: Callable[[Trainer], T], others: Callable[[Trainer], T] | None = None) -> list[T]:
+        return self._each([own, *[others or own] * (self._team.size - 1)])
 
     def begin(self, seed: int, start: Start) -> None:
-        self._team.all("ask_trainer", "begin", seed, start)
+        self._all(partial(Trainer.begin, seed=seed, start=start), partial(Trainer.begin, seed=seed, start=Start()))
 
     def restore(self, checkpoint: Mapping[str, Tensor]) -> None:
-        self._team.all("ask_trainer", "restore", checkpoint)
+        self._all(partial(Trainer.restore, checkpoint=checkpoint), partial(Trainer.restore, checkpoint={}))
+
+    def save(self, path: Path | None) -> None:
+        self._all(partial(Trainer.save, path=path), partial(Trainer.save, path=None))
+
+    def distance_from_start(self) -> float:
+        return self._all(Trainer.distance_from_start)[0]
 
     def step(self, rate_share: float = 1.0) -> Movement:
-        movement: Movement = self._team.all("ask_trainer", "step", rate_share)[0]
-        return movement
+        return self._all(partial(Trainer.step, rate_share=rate_share))[0]
 
     def sample(self, requests: Sequence[Request]) -> list[Completion]:
         shares = share_out(
             requests, self._team.size, lambda one: one.prompt, lambda one: len(one.prompt) + one.max_tokens
         )
-        orders = [("sample", [requests[number] for number in share]) for share in shares]
-        return _in_order(shares, self._team.each("ask_trainer", orders))
+        calls = (partial(Trainer.sample, requests=[requests[number] for number in share]) for share in shares)
+        return _in_order(shares, self._each(calls))
 
     def reference(self, pairs: Sequence[Pair]) -> list[tuple[float, ...]]:
         shares = share_out(pairs, self._team.size, lambda one: one.prompt, lambda one: len(one.response))
-        return _in_order(
-            shares, self._team.each("ask_trainer", [("reference", [pairs[n] for n in one]) for one in shares])
-        )
+        calls = (partial(Trainer.reference, pairs=[pairs[number] for number in share]) for share in shares)
+        return _in_order(shares, self._each(calls))
 
-    def backward(self, batch: Batch, share: Share = ALL) -> Scores:
-        """Whole packs are shared out, since the gradient depends on which tokens share one."""
-        size = self._team.size
-        shares = (Share(share.number + member * share.of, share.of * size) for member in range(size))
-        parts: list[Scores] = self._team.each("ask_trainer", [("backward", batch, one) for one in shares])
-        self._team.all("reduce")
+    def backward(self, batch: Batch) -> Scores:
+        parts = self._all(partial(Trainer.backward, batch=batch))
         return {number: score for part in parts for number, score in part.items()}
 
 

@@ -1,9 +1,10 @@
 """What every process of a team does when the leader asks."""
 
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import torch.distributed as dist
 
@@ -14,11 +15,15 @@ from rshd.schemas.graders import Graders
 from rshd.schemas.records import Grade
 from rshd.stages.policy.train.trainer import Trainer
 from rshd.stages.tasks.interface import Attempts, Judge
-from rshd.train.distributed.group import PATIENCE, abandon
+from rshd.train.distributed.group import TorchPeers, abandon
 from rshd.train.policy_spec import PolicySpec, build
 from rshd.train.task import judging
 
-Order = tuple[str, tuple[Any, ...]]
+T = TypeVar("T")
+Order = Callable[["Member"], T]
+
+# The others may be waiting for a failed process in a collective, and then nobody would ever read its report.
+REPORT_SECONDS = 15.0
 
 
 @dataclass(frozen=True)
@@ -26,13 +31,21 @@ class Failed:
     error: Exception
 
 
+@dataclass(frozen=True)
+class OnTrainer(Generic[T]):
+    call: Callable[[Trainer], T]
+
+    def __call__(self, member: "Member") -> T:
+        return self.call(member.trainer)
+
+
 class Member:
     judge: Judge
     trainer: Trainer
-    _group: dist.ProcessGroup
 
     def __init__(self, resources: ExitStack) -> None:
         self._resources = resources
+        self._unheard: threading.Timer | None = None
 
     def open_judge(
         self, config: Config, graders: Mapping[str, Graders], copies: Mapping[str, str], code: PlannedCode
@@ -45,34 +58,37 @@ class Member:
         return self.judge.grade(data, groups)
 
     def load(self, spec: PolicySpec) -> None:
-        self.trainer = build(spec)
+        self.trainer = build(spec, TorchPeers(spec.config.device))
 
-    def connect(self) -> None:
-        on_gpu = next(iter(self.trainer.policy.parameters.values())).is_cuda
-        self._group = dist.new_group(backend="nccl" if on_gpu else "gloo", timeout=PATIENCE)
+    def exchange(self, orders: Sequence[Order[Any] | None] | None = None) -> list[Any] | None:
+        """Take one order, carry it out and report. None dismisses.
 
-    def ask_trainer(self, method: str, *arguments: Any) -> Any:
-        return getattr(self.trainer, method)(*arguments)
-
-    def reduce(self) -> None:
-        """Of integers, so every member gets the sum that one process would."""
-        dist.all_reduce(self.trainer.policy.gradient.integers, group=self._group)
-
-    def exchange(self, orders: Sequence[Order | None] | None = None) -> list[Any] | None:
-        """Take one order, carry it out and report. Only the leader gives orders and gets reports. None dismisses."""
+        Only the leader gives orders and gets reports. Its own order is never pickled, so it may hold a checkpoint.
+        """
         mine: list[Any] = [None]
         reports: list[Any] = [None] * dist.get_world_size()
         try:
-            dist.scatter_object_list(mine, list(orders) if orders else None, src=0)
-            if mine[0] is None:
+            dist.scatter_object_list(mine, [None, *orders[1:]] if orders else None, src=0)
+            self._heard()
+            if (order := orders[0] if orders else mine[0]) is None:
                 return None
-            dist.gather_object(self._carry_out(*mine[0]), reports if orders else None, dst=0)
+            dist.gather_object(self._carry_out(order), reports if orders else None, dst=0)
         except RuntimeError:
             abandon()
+        if orders:
+            self._heard()
         return reports
 
-    def _carry_out(self, name: str, arguments: tuple[Any, ...]) -> Any:
+    def _heard(self) -> None:
+        if self._unheard:
+            self._unheard.cancel()
+
+    def _carry_out(self, order: Order[T]) -> T | Failed:
         try:
-            return getattr(self, name)(*arguments)
+            return order(self)
         except Exception as error:  # The leader raises it, after every member has reported.
+            cause = f"process {dist.get_rank()} failed with {type(error).__name__}: {error}"
+            self._unheard = threading.Timer(REPORT_SECONDS, abandon, [cause])
+            self._unheard.daemon = True
+            self._unheard.start()
             return Failed(error)

@@ -1,8 +1,6 @@
 """A step's gradient, summed as integers on a fixed grid, so that neither order nor process can matter."""
 
-from collections.abc import Mapping
-from functools import cached_property
-from itertools import accumulate
+from collections.abc import Callable, Mapping
 from types import EllipsisType
 
 import torch
@@ -29,40 +27,42 @@ def _on_grid(term: Tensor) -> tuple[Tensor, Tensor]:
 
 class GradientSum:
     def __init__(self, parameters: Mapping[str, Tensor]) -> None:
-        self._parameters = parameters
-        ends = list(accumulate(tensor.numel() for tensor in parameters.values()))
-        self._spans = {
-            id(one): slice(end - one.numel(), end) for one, end in zip(parameters.values(), ends, strict=True)
-        }
-        self._size = ends[-1]
-
-    @cached_property
-    def integers(self) -> Tensor:
-        """Every parameter's sum, and last the bound on them all. Processes add up their own elementwise."""
-        return torch.zeros(self._size + 1, dtype=torch.int64, device=next(iter(self._parameters.values())).device)
+        self._device = next(iter(parameters.values())).device
+        self.before_growing: Callable[[Tensor], None] = lambda parameter: None
+        """Called with a parameter that is about to get a sum of its own, and so more memory."""
+        self.clear()
 
     def clear(self) -> None:
-        vars(self).pop("integers", None)
+        self.sums: dict[Tensor, Tensor] = {}
+        """Of each parameter that has had a term. Processes add up their own elementwise."""
+        self.load = torch.zeros((), dtype=torch.int64, device=self._device)
+        """The bound on them all."""
 
     def _of(self, parameter: Tensor) -> Tensor:
-        return self.integers[self._spans[id(parameter)]].view(parameter.shape)
+        if parameter not in self.sums:
+            self.before_growing(parameter)
+        if parameter not in self.sums:
+            self.sums[parameter] = torch.zeros(parameter.shape, dtype=torch.int64, device=self._device)
+        return self.sums[parameter]
 
     def add(self, parameter: Tensor, term: Tensor, part: Part = ...) -> None:
         integers, load = _on_grid(term.reshape(-1))
         sums = self._of(parameter)[part]
         sums.add_(integers.view(sums.shape))
-        self.integers[-1].add_(load)
+        self.load.add_(load)
 
     def add_rows(self, parameter: Tensor, rows_N: Tensor, terms_NM: Tensor) -> None:
         integers, load = _on_grid(terms_NM.reshape(-1))
         self._of(parameter).index_add_(0, rows_N, integers.view(-1, *parameter.shape[1:]))
-        self.integers[-1].add_(load * len(rows_N))
+        self.load.add_(load * len(rows_N))
 
     def value(self, parameter: Tensor) -> Tensor:
-        return self._of(parameter).double().to(parameter.dtype) * UNIT
+        if parameter not in self.sums:
+            return parameter.new_zeros(parameter.shape)
+        return self.sums[parameter].double().to(parameter.dtype) * UNIT
 
     def refuse_overflow(self) -> None:
-        if int(self.integers[-1]) >= _LIMIT / _LOAD_UNIT:
+        if int(self.load) >= _LIMIT / _LOAD_UNIT:
             raise Refused(
                 "the loss or its gradient is not finite, or too large to sum, and resuming would repeat that. "
                 "Start a new run with a lower optimizer.learning_rate or a higher sampling.temperature."

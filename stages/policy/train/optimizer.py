@@ -1,7 +1,7 @@
 """SGD and AdamW, one rounded operation at a time. torch's own fuse operations, each device in its own way."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 
 import torch
@@ -10,14 +10,14 @@ from torch import Tensor
 from rshd.schemas.config import OptimizerConfig
 from rshd.stages.policy.arithmetic.elementary import sqrt
 from rshd.stages.policy.arithmetic.route import fused
-from rshd.stages.policy.train.weights import norm
+from rshd.stages.policy.train.weights import squares
 
 _MOMENTS = ("mean", "variance")
 
 
-def fresh_state(parameters: Mapping[str, Tensor], config: OptimizerConfig) -> dict[str, Tensor]:
-    moments = _MOMENTS if config.name == "adamw" else ()
-    return {f"{moment}/{name}": torch.zeros_like(tensor) for moment in moments for name, tensor in parameters.items()}
+def state_names(parameters: Iterable[str], config: OptimizerConfig) -> dict[str, str]:
+    """Each tensor of the optimiser's state, with the parameter whose shape it has."""
+    return {f"{moment}/{name}": name for moment in (_MOMENTS if config.name == "adamw" else ()) for name in parameters}
 
 
 @fused
@@ -52,8 +52,10 @@ def apply(
     state: Mapping[str, Tensor],
     config: OptimizerConfig,
     step: int,
-) -> float:
-    """Take the step with this number, from 1, in place, on the gradient times `clip`. Returns the distance moved."""
+) -> list[float]:
+    """Take the step with this number, from 1, in place, on the gradient times `clip`. Returns the move's `squares`."""
+    if not parameters:
+        return []
     numbers = next(iter(parameters.values())).new_tensor(_numbers(config, clip, step))
     rule, moments = (_adamw, _MOMENTS) if config.name == "adamw" else (_sgd, ())
 
@@ -65,4 +67,4 @@ def apply(
             target.copy_(values)
         return moved
 
-    return norm(change(name, weight) for name, weight in parameters.items())
+    return squares(change(name, weight) for name, weight in parameters.items())

@@ -1,17 +1,20 @@
 """A policy together with its optimiser's state: all that a checkpoint holds."""
 
 import math
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from rshd.schemas.config import OptimizerConfig
 from rshd.schemas.errors import Damaged, Refused
-from rshd.stages.policy.interface import ALL, Completion, Pair, Policy, Request, Share
+from rshd.stages.policy.interface import Completion, Pair, Policy, Request, Share
 from rshd.stages.policy.train import objective, optimizer, weights
 from rshd.stages.policy.train.batch import Batch, Scores
+from rshd.stages.policy.train.shards import Peers, Shards
 
 WEIGHTS = "weights/"
 # As in torch's own gradient clipping.
@@ -40,23 +43,36 @@ def trained_weights(checkpoint: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {name.removeprefix(WEIGHTS): tensor for name, tensor in checkpoint.items() if name.startswith(WEIGHTS)}
 
 
-def _copy(found: Mapping[str, Tensor], into: Mapping[str, Tensor]) -> None:
-    for name in found.keys() | into.keys():
-        have, want = ((one[name].dtype, tuple(one[name].shape)) if name in one else None for one in (found, into))
+def _misfit(found: Mapping[str, Tensor], like: Mapping[str, Tensor]) -> str | None:
+    for name in sorted(found.keys() | like.keys()):
+        have, want = ((one[name].dtype, tuple(one[name].shape)) if name in one else None for one in (found, like))
         if have != want:
-            raise Damaged(f"the checkpoint does not fit the model: expected {name} to be {want}, found {have}")
-    with torch.no_grad():
-        for name, tensor in into.items():
-            tensor.copy_(found[name])
+            return f"the checkpoint does not fit the model: expected {name} to be {want}, found {have}"
+    return None
 
 
 class Trainer:
-    def __init__(self, policy: Policy, config: OptimizerConfig) -> None:
+    """Among peers, all call each method but `sample` and `digest` together, and only the first is given any file."""
+
+    def __init__(self, policy: Policy, config: OptimizerConfig, peers: Peers | None = None) -> None:
         self.policy = policy
-        self._config = config
-        self._moments = optimizer.fresh_state(policy.parameters, config)
+        self._config, self._peers = config, peers or Peers()
+        self._shards = Shards(policy.parameters, policy.gradient, self._peers)
+        own = self._shards.own
+        self._moments = {name: torch.zeros_like(own[of]) for name, of in optimizer.state_names(own, config).items()}
         self._steps = torch.zeros((), dtype=torch.int64)
         self._origin: dict[str, Tensor] = {}
+
+    @torch.no_grad()
+    def _take(self, found: Mapping[str, Tensor], like: Mapping[str, Tensor], into: Mapping[str, Tensor]) -> None:
+        """From the first process, one tensor at a time."""
+        if misfit := self._peers.gather(_misfit(found, like))[0]:
+            raise Damaged(misfit)
+        for name, shaped in like.items():
+            target = into[name] if name in into else torch.empty_like(shaped)
+            if name in found:
+                target.copy_(found[name])
+            self._peers.broadcast(target.detach(), 0)
 
     def begin(self, seed: int, start: Start) -> None:
         """Go to where a seed's training starts."""
@@ -64,30 +80,63 @@ class Trainer:
         self.policy.reset(seed)
         for tensor in (self._steps, *self._moments.values()):
             tensor.zero_()
-        if start.weights is not None:
-            _copy(
-                start.weights, {name: parameters[name] for name in parameters if start.whole or name in start.weights}
-            )
+        given = None if start.weights is None else [name for name in parameters if start.whole or name in start.weights]
+        given, continued = self._peers.gather((given, start.checkpoint is not None))[0]
+        if given is not None:
+            self._take(start.weights or {}, {name: parameters[name] for name in given}, parameters)
         self._origin = self._stashed()
-        if start.checkpoint is not None:
-            self.restore(start.checkpoint)
+        if continued:
+            self.restore(start.checkpoint or {})
 
     def _stashed(self) -> dict[str, Tensor]:
-        return {name: tensor.detach().to("cpu", copy=True) for name, tensor in self.policy.parameters.items()}
+        return {name: tensor.detach().to("cpu", copy=True) for name, tensor in self._shards.own.items()}
+
+    def _put(self, stashed: Mapping[str, Tensor]) -> None:
+        for name, tensor in self._shards.own.items():
+            tensor.detach().copy_(stashed[name])
+        self._shards.spread()
 
     def checkpoint(self) -> dict[str, Tensor]:
-        """The live tensors, not copies."""
+        """The live tensors, not copies. Among peers it lacks the moments that others own."""
         trained = {WEIGHTS + name: tensor for name, tensor in self.policy.parameters.items()}
-        return trained | self._moments | {"steps": self._steps}
+        return {"steps": self._steps} | trained | self._moments
+
+    def _whole(self) -> tuple[dict[str, Tensor], dict[str, int]]:
+        """A tensor like each of a whole checkpoint's, and for each moment its owner."""
+        parameters = self.policy.parameters
+        moments = optimizer.state_names(parameters, self._config)
+        shared = {name: one for name, one in self.checkpoint().items() if name not in moments}
+        like = shared | {name: parameters[of] for name, of in moments.items()}
+        return like, {name: self._shards.owners[of] for name, of in moments.items()}
 
     def restore(self, checkpoint: Mapping[str, Tensor]) -> None:
-        _copy(checkpoint, self.checkpoint())
+        self._take(checkpoint, self._whole()[0], self.checkpoint())
+
+    def save(self, path: Path | None) -> None:
+        """The first process writes the checkpoint as its parts arrive."""
+        (like, owners), held = self._whole(), self.checkpoint()
+
+        def part(name: str) -> Tensor:
+            tensor = held[name] if name in held else torch.empty_like(like[name])
+            if name in owners:
+                self._peers.broadcast(tensor, owners[name])
+            return tensor
+
+        parts = map(part, like)
+        try:
+            if path:
+                weights.save(like, path, parts)
+        finally:
+            deque(parts, maxlen=0)
 
     def digest(self) -> str:
         return weights.digest(self.policy.parameters)
 
+    def _norm(self, own_squares: list[float]) -> float:
+        return weights.root(self._peers.gather(own_squares))
+
     def distance_from_start(self) -> float:
-        return weights.distance(self.policy.parameters, self._origin)
+        return self._norm(weights.squares(weights.differences(self._shards.own, self._origin)))
 
     def sample(self, requests: Sequence[Request]) -> list[Completion]:
         return self.policy.sample(requests)
@@ -96,28 +145,31 @@ class Trainer:
     def reference(self, pairs: Sequence[Pair]) -> list[tuple[float, ...]]:
         """Log-probs under the weights that training began with, which take the place of today's for a moment."""
         current = self._stashed()
-        _copy(self._origin, self.policy.parameters)
+        self._put(self._origin)
         found = {number: tuple(one.tolist()) for part in self.policy.score(pairs) for number, one in part.items()}
-        _copy(current, self.policy.parameters)
+        self._put(current)
         return [found[number] for number in range(len(pairs))]
 
-    def backward(self, batch: Batch, share: Share = ALL) -> Scores:
-        """Leaves the gradient of this share of the batch in the policy's."""
+    def backward(self, batch: Batch) -> Scores:
+        """Leaves each parameter's gradient with its owner. Peers share out whole packs, and return their own scores."""
         self.policy.gradient.clear()
-        return objective.backward(self.policy, batch, share)
+        scores = objective.backward(self.policy, batch, Share(self._peers.rank, self._peers.size))
+        self._shards.finish_gradient()
+        return scores
 
     def step(self, rate_share: float = 1.0) -> Movement:
         """At this share of the learning rate. Where there is no gradient it is 0, so the optimiser still advances."""
-        parameters, gradient, limit = self.policy.parameters, self.policy.gradient, self._config.max_grad_norm
+        own, gradient, limit = self._shards.own, self.policy.gradient, self._config.max_grad_norm
         gradient.refuse_overflow()
-        size = weights.norm(map(gradient.value, parameters.values()))
+        size = self._norm(weights.squares(map(gradient.value, own.values())))
         clip = limit / (size + _CLIP_EPSILON) if size > limit else 1.0
         self._steps += 1
         config = self._config.model_copy(update={"learning_rate": self._config.learning_rate * rate_share})
-        moved = optimizer.apply(parameters, gradient.value, clip, self._moments, config, int(self._steps))
+        moved = self._norm(optimizer.apply(own, gradient.value, clip, self._moments, config, int(self._steps)))
         gradient.clear()
         if not math.isfinite(moved):
             raise Refused(
                 "the update made the weights non-finite. Start a new run with a lower optimizer.learning_rate."
             )
+        self._shards.spread()
         return Movement(size, moved)
