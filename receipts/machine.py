@@ -11,7 +11,7 @@ from rshd.schemas.statements import Environment
 
 _LIBRARIES = {
     "diagnostic": ("torch",),
-    "text": ("torch", "transformers", "peft", "tokenizers", "math-verify", "sympy"),
+    "text": ("torch", "transformers", "peft", "tokenizers", "mpmath", "text2num"),
 }
 
 

@@ -72,8 +72,6 @@ class TorchPeers(Peers):
 
     def broadcast(self, tensor: Tensor, source: int) -> None:
         dist.broadcast(tensor, source, self._on_gpu if tensor.is_cuda else None)
-        # A collective does not count as a change, and the network looks for changes.
-        torch.autograd.graph.increment_version(tensor)
 
     def reduce(self, tensor: Tensor, target: int) -> None:
         dist.reduce(tensor, target, group=self._on_gpu)
