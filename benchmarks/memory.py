@@ -30,8 +30,8 @@ main()
 def full_tuning(parameters: float, largest: float, processes: int, device: str = "cuda") -> float:
     """Bytes at the end of a backward pass.
 
-    Every process has the float32 weights and their 16-bit integers. An owner has the int64 sum, two float32 moments and,
-    in the host's memory, the first weights. Sums for other owners are at most a bucket, or one tensor.
+    Every process has the float32 weights and their 16-bit integers. An owner has the int64 sum, two float32 moments
+    and, in the host's memory, the first weights. Sums for other owners are at most a bucket, or one tensor.
     """
     owned = (20 if device == "cpu" else 16) * parameters / processes
     return 6 * parameters + owned + (8 * max(largest, BUCKET[device]) if processes > 1 else 0)
