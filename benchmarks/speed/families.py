@@ -3,8 +3,8 @@
     python benchmarks/speed/families.py [FAMILY ...] [--tuning full] [--decode]
 
 A model has random weights and the widths of the named checkpoint, but few layers, few experts and a small vocabulary.
-Ours takes 8 responses of 112 tokens after one prompt of 97, and computes that prompt once. transformers takes the
-same sequences as a batch. "Per token" leaves that saving out. On a CPU, times are CPU seconds.
+A problem is 8 responses of 112 tokens after a prompt of 97. transformers takes them as a batch, and rshd computes
+the prompt once. "Per token" leaves that saving out. On a CPU, times are CPU seconds.
 """
 
 import argparse
@@ -84,8 +84,9 @@ def theirs(config: Config, folder: Path, pairs: list[Pair], decode: bool) -> flo
     tokens = torch.tensor([pair.prompt + pair.response for pair in pairs], device=config.device)
 
     def train() -> None:
-        logits = model(tokens[:, :-1], use_cache=False, logits_to_keep=RESPONSE).logits.float()
-        logits.log_softmax(2).gather(2, tokens[:, PROMPT:, None]).mean().backward()
+        for group in tokens.split(GROUP):
+            logits = model(group[:, :-1], use_cache=False, logits_to_keep=RESPONSE).logits.float()
+            logits.log_softmax(2).gather(2, group[:, PROMPT:, None]).mean().backward()
 
     if not decode:
         return fastest(train, config.device)
@@ -101,8 +102,8 @@ def measure(name: str, folder: Path, options: argparse.Namespace) -> list[str]:
     AutoModelForCausalLM.from_config(shape, dtype=torch.bfloat16).save_pretrained(folder)
     model = {"name": str(folder), "tuning": options.tuning}
     config, rng = Config(device=options.device, model=model, data={"train": "unused"}), random.Random(0)
-    prompt, *responses = (tuple(rng.choices(range(3, VOCABULARY), k=k)) for k in [PROMPT, *[RESPONSE] * GROUP])
-    pairs = [Pair(prompt, response) for response in responses]
+    prompts = [tuple(rng.choices(range(3, VOCABULARY), k=PROMPT)) for _ in range(options.problems)]
+    pairs = [Pair(one, tuple(rng.choices(range(3, VOCABULARY), k=RESPONSE))) for one in prompts for _ in range(GROUP)]
     plain, exact = (side(config, folder, pairs, options.decode) for side in (theirs, ours))
     saving = GROUP * (PROMPT - 1 + RESPONSE) / (PROMPT - 1 + GROUP * RESPONSE)
     per_token = "-" if options.decode else f"{exact / plain * saving:.2f}"
@@ -114,6 +115,7 @@ def main() -> None:
     parser.add_argument("families", nargs="*", default=list(MODELS), help=", ".join(MODELS))
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--tuning", default="lora")
+    parser.add_argument("--problems", type=int, default=1, help="full tuning quantises its weights once for all")
     parser.add_argument("--decode", action="store_true", help="time sampling instead, against `generate`")
     options, rows = parser.parse_args(), []
     for name in options.families:

@@ -20,7 +20,7 @@ COPIES = names(
     "view where zero zeros zeros_like"
 )
 # IEEE 754 fixes their results.
-ROUNDED_ONCE = names("abs add amax ceil clamp clamp_max clamp_min div floor frexp maximum mul neg round rsub sub")
+ROUNDED_ONCE = names("abs add amax ceil clamp clamp_max clamp_min div floor maximum mul neg round rsub sub")
 
 
 def _limit(dtype):

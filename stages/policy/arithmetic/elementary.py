@@ -92,12 +92,13 @@ def tanh(x: Tensor) -> Tensor:
 
 
 def log(x: Tensor) -> Tensor:
-    """Of positive float64 values, from the series of artanh. It is exactly 0 at 1."""
-    half, exponent = torch.frexp(x)
-    mantissa = half * 2
+    """Of positive, normal float64 values, from the series of artanh. It is exactly 0 at 1."""
+    # Not `frexp`, which the compiler fails on.
+    exponent = (x.view(torch.int64) >> 52) - 1023
+    mantissa = x * ((1023 - exponent) << 52).view(torch.float64)
     ratio = (mantissa - 1) / (mantissa + 1)
     series = polynomial(ratio * ratio, [2 / odd for odd in range(1, 24, 2)])
-    return ratio * series + (exponent - 1).to(x.dtype) * LN2
+    return ratio * series + exponent.to(x.dtype) * LN2
 
 
 def sine(turns: Tensor) -> Tensor:
