@@ -115,7 +115,7 @@ def main() -> None:
     parser.add_argument("families", nargs="*", default=list(MODELS), help=", ".join(MODELS))
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--tuning", default="lora")
-    parser.add_argument("--problems", type=int, default=1, help="full tuning quantises its weights once for all")
+    parser.add_argument("--problems", type=int, default=1)
     parser.add_argument("--decode", action="store_true", help="time sampling instead, against `generate`")
     options, rows = parser.parse_args(), []
     for name in options.families:

@@ -17,7 +17,7 @@ from plain_policy import (
 )
 from round_trip import assert_audits_and_exports
 from safetensors.torch import load_file, save_file
-from tiny_models import OUTER, SHAPES, build_phi4_mini
+from tiny_models import OUTER, SHAPES, build_model, build_phi4_mini
 
 from rshd.plan import disk
 from rshd.plan.base_model import locate
@@ -132,3 +132,8 @@ def test_weights_that_the_digest_would_miss_are_refused(tiny, tmp_path, files, n
         (folder / name).unlink() if content is None else (folder / name).write_text(json.dumps(content))
     with pytest.raises(Refused, match=named):
         locate(str(folder), None)
+
+
+def test_a_model_without_attention(tmp_path):
+    folder = build_model(tmp_path, "qwen3_5", num_hidden_layers=1, layer_types=["linear_attention"], use_cache=False)
+    assert_equals_plain(folder, settings(folder, "full", "float64", temperature=1.3))

@@ -126,6 +126,7 @@ def test_examine_exposes_another_key_token_or_temperature(tiny):
         ({"model_type": "mistral3", "text_config": {"model_type": "mistral4"}}, "'mistral4'"),
         ({"model_type": "gemma4", "text_config": {"use_bidirectional_attention": "all"}}, "bidirectional"),
         ({"model_type": "mistral3", "quantization_config": {"quant_method": "fp8"}}, "quantised"),
+        ({"model_type": "olmoe", "sliding_window": 4}, "sliding window"),
         ({"is_causal": False}, "bidirectional"),
         ({"quantization_config": {"bits": 4}}, "quantised"),
         ({"rope_parameters": {"rope_type": "dynamic"}}, "rotary"),

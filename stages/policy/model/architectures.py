@@ -104,6 +104,8 @@ def check_architecture(folder: Path, name: str) -> None:
         text = outer["text_config"] if isinstance(outer.get("text_config"), dict) else {}
         kind = str(text.get("model_type", MULTIMODAL[kind]))
     found = [feature for one in (outer, text) for feature in _unserved_features(one, FAMILIES.get(kind, Family()))]
+    if kind == "olmoe" and text.get("sliding_window"):
+        found.append("a sliding window that only some of transformers' kernels apply")
     if kind not in FAMILIES:
         from rshd.stages.policy.model.inexact import unknown_operators
 

@@ -105,11 +105,13 @@ class Transformer:
     def _shape(self, settings: Any, vocabulary: int) -> Shape:
         """A training pass keeps about twice the inputs and outputs of the linear layers that a token takes."""
         attentions = [one for one in self._body.modules() if hasattr(one, "is_causal")]
-        width, groups = max(
+        sizes = (
             (getattr(one, "head_dim", None) or one.head_size, getattr(one, "num_key_value_groups", 1))
             for one in attentions
         )
-        layers, heads = len(attentions), settings.num_attention_heads // groups
+        # A model without attention still counts its cache in tokens.
+        width, groups = max(sizes, default=(1, 1))
+        layers, heads = max(1, len(attentions)), settings.num_attention_heads // groups
         kept = sum(one.inputs + sum(one.widths) for one in self._linears)
         for router, experts in zip(self._all(Router), self._all(Experts), strict=True):
             idle = [*experts.gate_up[router.spec.top_k :], *experts.down[router.spec.top_k :]]
