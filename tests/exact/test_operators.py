@@ -10,18 +10,18 @@ from rshd.schemas.config import Config, OptimizerConfig
 from rshd.stages.policy.interface import Request
 from rshd.stages.policy.load import load_policy
 from rshd.stages.policy.train.batch import Batch, Distilled, Rewarded
-from rshd.stages.policy.train.trainer import Trainer
+from rshd.stages.policy.train.trainer import Start, Trainer
 
 
 def assert_a_step_is_exact(policy, requests, optimizer="adamw"):
     trainer = Trainer(policy, OptimizerConfig(name=optimizer, weight_decay=0.1, max_grad_norm=1e-3))
-    trainer.begin(1, {name: one.detach().clone() for name, one in policy.parameters.items()})
+    trainer.begin(1, Start({name: one.detach().clone() for name, one in policy.parameters.items()}))
     with Watcher() as watcher:
         completions = policy.sample(requests)
         pairs = pairs_of(requests, completions)
         policy.examine(pairs, [request.key for request in requests])
         distilled = Distilled(pairs[0], (0.0,) * len(pairs[0].response))
-        trainer.backward(Batch(tuple(Rewarded(pair, 0.7) for pair in pairs), len(pairs), (distilled,), 2.0, 0.2))
+        trainer.backward(Batch(tuple(Rewarded(pair, 0.7, 12) for pair in pairs), (distilled,), 2.0, 0.2))
         assert trainer.step().step_l2 == trainer.distance_from_start() > 0
     assert watcher.seen >= {"bmm", "sqrt", "cumsum", "index_add"}, "the watcher missed a part of the step"
     assert not watcher.inexact
