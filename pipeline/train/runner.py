@@ -22,6 +22,7 @@ from rshd.schemas.slots import Slot, Stage, counted, run_slots
 from rshd.schemas.step import Step
 from rshd.stages.admit import admit
 from rshd.stages.evaluate import evaluate
+from rshd.stages.meter import metering
 from rshd.stages.note import write_notes
 from rshd.stages.replay import replay
 from rshd.stages.rollout import roll_out
@@ -89,7 +90,8 @@ def _write(store: Store, slots: Sequence[Slot], task: Task, history: WeightHisto
             refuse_changed_code(run, functions_at_hand(run, options.graders))
             place, step = (slot.seed, slot.step), run.step(slot.seed, slot.step)
         started = time.perf_counter()
-        records = step.records[slot.stage, slot.round] = compute(slot, step, task, history, run)
+        with metering(str(slot)):
+            records = step.records[slot.stage, slot.round] = compute(slot, step, task, history, run)
         seconds = time.perf_counter() - started
         refuse_unusable_grades(slot, records, config)
         metrics = measure(slot, step, context)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from rshd.schemas.errors import Refused
+from rshd.stages.meter import Meter
 from rshd.stages.policy.arithmetic.gradient_sum import GradientSum
 from rshd.stages.policy.arithmetic.noise import signed
 from rshd.stages.policy.arithmetic.softmax import choose, entropies, logprobs
@@ -105,8 +106,13 @@ class Engine:
         longest = max(len(pair.prompt) + len(pair.response) for pair in pairs)
         self._check({part for pair in pairs for part in (pair.prompt, pair.response)}, longest - 1)
         self.network.refresh()
-        for batch in islice(batches(pairs, limit), share.number, None, share.of):
-            yield self._pass(batch, pairs)
+        own = list(islice(batches(pairs, limit), share.number, None, share.of))
+        meter = Meter(
+            "tokens scored", sum(len(pairs[one].response) for batch in own for _, members in batch for one in members)
+        )
+        for batch in own:
+            yield (done := self._pass(batch, pairs))
+            meter.advance(sum(done.lengths))
 
     def _pass(self, batch: Sequence[PromptGroup], pairs: Sequence[Pair]) -> _Pass:
         members, packed = [member for group in batch for member in group.members], pack(batch, pairs)

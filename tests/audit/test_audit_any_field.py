@@ -87,7 +87,7 @@ def change(document, path, draw):
         document = document[key]
     # A setting's last bit may round away, and then it is the same run.
     coarse = "config" in path and isinstance(document[last], float)
-    document[last] = document[last] * 0.9 + 0.01 if coarse else other(document[last], draw)
+    document[last] = document[last] * 0.5 + 0.001 if coarse else other(document[last], draw)
 
 
 def forge(run, folder, name, path, draw):

@@ -1,6 +1,7 @@
 """A long run survives its grader and its surroundings, and gives nothing away."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -153,3 +154,18 @@ def test_a_run_needs_no_stderr_at_all(tmp_path):
         f"{shlex.join(command('run', '--seeds', 1, '--out', tmp_path / 'run'))} 2>&-", shell=True, check=True
     )
     assert api.audit(tmp_path / "run").verdict == "passed"
+
+
+def test_a_long_stage_tells_its_progress_rate_and_time_left(tmp_path, monkeypatch):
+    monkeypatch.setattr("rshd.stages.meter.QUIET_SECONDS", 0)
+    said = cli(
+        "run", "--preset", "control", *as_options(with_grader(tmp_path / "code")), "--out", tmp_path / "run"
+    ).stderr
+    for stage, what in (
+        ("rollout", "tokens read or sampled"),
+        ("rollout", "calls of the .*"),
+        ("update", "tokens scored"),
+    ):
+        line = rf"step 1, stage {stage}: (\d+) of up to (\d+) {what}, [\d.]+ a second, up to \d:\d\d:\d\d left"
+        done, total = re.findall(line, said)[-1]
+        assert done == total

@@ -8,6 +8,7 @@ import numpy as np
 
 from rshd.schemas.errors import Refused
 from rshd.schemas.records import Finish
+from rshd.stages.meter import Meter
 from rshd.stages.policy.arithmetic.noise import signed
 from rshd.stages.policy.decode.cache import KVCache
 from rshd.stages.policy.decode.capacity import CacheCapacity
@@ -63,6 +64,8 @@ class Decoding:
         self._ids = np.zeros((len(requests), self._capacity.sequence_length), dtype=np.int32)
         self._scores = np.zeros((*self._ids.shape, 2), dtype=np.float32)
         self._lengths = np.zeros(len(requests), dtype=np.int64)
+        prompts = sum(len(group.prompt) - 1 for group in self._queue)
+        self._meter = Meter("tokens read or sampled", prompts + sum(request.max_tokens for request in requests))
 
     def run(self, stepper: Stepper) -> list[Completion]:
         while self._queue or self._table.size:
@@ -100,6 +103,7 @@ class Decoding:
             if numbers:
                 groups = [PromptGroup(prompts[number].prompt, []) for number in numbers]
                 self.cache.prefill(pack(groups, prompts), np.array([prefixes[number] for number in numbers]))
+                self._meter.advance(sum(len(group.prompt) - 1 for group in groups))
         self._table = np.concatenate([self._table, np.array(admitted, dtype=np.int64).T], 1)
 
     def _advance(self, stepper: Stepper) -> None:
@@ -112,7 +116,8 @@ class Decoding:
         self._ids[places], self._scores[places] = tokens, scores
         stops = self._stops[tokens]
         stopped = stops.any(0)
-        table[Field.LENGTH] += np.where(stopped, stops.argmax(0) + 1, steps)
+        table[Field.LENGTH] += (taken := np.where(stopped, stops.argmax(0) + 1, steps))
+        self._meter.advance(int(taken.sum()), int((table[Field.LIMIT] - table[Field.LENGTH])[stopped].sum()))
         table[Field.TOKEN] = tokens[-1]
         self._lengths[table[Field.REQUEST]] = table[Field.LENGTH]
         self._table = table.compress(~stopped & (table[Field.LENGTH] < table[Field.LIMIT]), 1)

@@ -69,8 +69,10 @@ class Linear(Operator):
 
     def input_gradient(self, dy: Blocks) -> Tensor:
         narrow = self.workspace.narrow
-        self._columns = self._columns or prepared(quantize(self.matrix().T, narrow), narrow)
-        return product(dy, self._columns, narrow)
+        columns = self._columns or prepared(quantize(self.matrix().T, narrow), narrow)
+        # Under full tuning, keeping them from one pack to the next would take 2 more bytes a parameter on every device.
+        self._columns = [] if self.layers[0].weight.requires_grad else columns
+        return product(dy, columns, narrow)
 
     def add_gradients(self, x_NI: Tensor, dy_NO: Tensor, dy: Blocks) -> None:
         """`dy` is `dy_NO`, quantised."""

@@ -142,11 +142,13 @@ class Workers:
         results: dict[int, Done[Any]] = {}
         waiting = deque(range(len(arguments)))
         with self._lock:
-            began = time.monotonic()
+            began, meter = time.monotonic(), Meter("calls of the grader or screen", len(arguments))
             try:
                 while len(results) < len(arguments):
                     self.start()
+                    before = len(results)
                     self._review(results, waiting, timeout)
+                    meter.advance(len(results) - before)
                     for worker in self._workers:
                         if waiting and worker.ready and not worker.calls:
                             share = min(MAX_BATCH, len(waiting) // (2 * self._size) or 1)
