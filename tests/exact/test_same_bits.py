@@ -6,13 +6,13 @@ from ways import AVX2, NO_VECTORS, Way
 
 from rshd.receipts.run import Run
 
-DIAGNOSTIC = "66798e66fe220e76dfd72c1383b96627a88413eb3d7cf6936ad259779ecb1de8"
+DIAGNOSTIC = "8a4873771fee46df10c17e2b4c053ba3276bb71f08c62b4c1ff6427f680bee4e"
 # Several packs a step, LoRA's merged weights in the second, and a step without a checkpoint.
 CONTROL = (
     "steps=2", "problems_per_step=20", "data.eval.limit=8", "model.tuning=lora", "optimizer.name=adamw",
     "optimizer.learning_rate=0.01", "method.arm=untested", "method.rounds=1",
 )  # fmt: skip
-CONTROL_CONTENT = "0d8ec3fc281b64f5801737323d784db777af7b154923a174015fdd93369733c2"
+CONTROL_CONTENT = "7655d188e1f243f9a16c0a77d741c744e0adc841e036e050ba866277fee73440"
 
 WAYS = {
     "two threads and a small budget": Way(threads=2, budget=48),

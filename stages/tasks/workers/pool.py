@@ -16,6 +16,7 @@ from contextlib import suppress
 from multiprocessing.connection import Pipe, wait
 from typing import Any, Self, TypeVar
 
+from rshd.stages.meter import Meter
 from rshd.stages.tasks.workers.process import Done, Notice
 
 __all__ = ["Done", "Workers"]
