@@ -13,6 +13,9 @@ method:
   lift_clip: 2.0
   distill_weight: 0.2
   note_words: 80
+  loss_type: grpo
+  beta: 0.0
+  mask_truncated: false
 sampling:
   temperature: 1.0
   max_tokens: 3
@@ -21,5 +24,7 @@ optimizer:
   name: sgd
   learning_rate: 0.06
   max_grad_norm: 10.0
+  schedule: constant
+  warmup_steps: 0
   epsilon: 1e-08
   weight_decay: 0.0

@@ -37,15 +37,18 @@ def full_tuning(parameters: float, largest: float, processes: int, device: str =
     return 6 * parameters + owned + (8 * max(largest, BUCKET[device]) if processes > 1 else 0)
 
 
-def lora(parameters: float) -> float:
-    """The stored 16-bit weights, and the merged ones as integers, by rows and by columns."""
-    return 6 * parameters
+def lora(parameters: float, adapters: float = 0) -> float:
+    """The stored 16-bit weights, and the merged ones as integers, by rows and by columns. Adapters are about 1%."""
+    return 6 * parameters + 32 * adapters
 
 
 def table() -> None:
     print("| Qwen3 | LoRA | Full tuning on 1 device | On 2 | On 4 | On 8 |\n|---|--:|--:|--:|--:|--:|")
     for name, (size, largest) in QWEN3.items():
-        needs = [lora(size * 1e9), *(full_tuning(size * 1e9, largest * 1e9, count) for count in (1, 2, 4, 8))]
+        needs = [
+            lora(size * 1e9, size * 1e7),
+            *(full_tuning(size * 1e9, largest * 1e9, count) for count in (1, 2, 4, 8)),
+        ]
         cells = (f"{one / GIB:.0f}" if one / GIB + WORKING_GIB <= DEVICE_GIB else "no" for one in needs)
         print(f"| {name} | {' | '.join(cells)} |")
 

@@ -18,7 +18,7 @@ from rshd.schemas.statements import Plan, release_to_install
 NOT_REACHED = "not reached, because of another check"
 _LEFT_OUT = "the spot check left steps out"
 # Later checks start from what these found on record, so they can go on where a rule has another version.
-_TAKEN_AS_RECORDED = (checks.DATA, checks.GRADES, checks.SCREEN, checks.LOSS, checks.METRICS)
+_TAKEN_AS_RECORDED = (checks.DATA, checks.ACCEPTED, checks.GRADES, checks.SCREEN, checks.LOSS, checks.METRICS)
 _SHOWN_CHARACTERS = 160
 _MESSAGE_CHARACTERS = 1000
 

@@ -12,6 +12,7 @@ from ruamel.yaml.error import YAMLError
 from rshd.dvc import figures, places
 from rshd.plan import settings
 from rshd.schemas.audit import Level
+from rshd.schemas.config import Config
 from rshd.schemas.errors import Refused
 from rshd.schemas.slots import STEP_STAGES
 
@@ -64,8 +65,13 @@ def edited_graph(text: str, unroll: int | None, level: Level | None) -> str:
     return _text(graph)
 
 
+def preset_config(preset: str) -> Config:
+    """`standard` leaves the model and the data for its user to fill in."""
+    return settings.load_config(None, preset, ["model.name=MODEL", "data.train=FILE"] if preset == "standard" else [])
+
+
 def graph(preset: str, unroll: int | None = None, level: Level | None = None) -> str:
-    config = settings.load_config(None, preset)
+    config = preset_config(preset)
     return edited_graph(
         _render("graph.yaml.j2", stages=STEP_STAGES, curves=figures.CURVES),
         min(config.steps, DEFAULT_UNROLL) if unroll is None else unroll,
@@ -75,7 +81,7 @@ def graph(preset: str, unroll: int | None = None, level: Level | None = None) ->
 
 def params(preset: str) -> str:
     """The preset with defaults spelt out, since `dvc exp run -S` only changes keys that the file has."""
-    config = settings.load_config(None, preset)
+    config = preset_config(preset)
     document = _editor().load(settings.read_text(settings.preset_path(preset)))
     values = config.model_dump(mode="json")
     for section in _SWEPT[config.task]:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from rshd import __version__
 from rshd.plan import adapter, base_model, settings
-from rshd.plan.chat_format import describe
 from rshd.plan.data_sets import load_sets
 from rshd.plan.held_out import HeldOut
 from rshd.plan.parent import ancestors, check_parent, inherited_files, matched_steps, steps_before
@@ -96,6 +95,7 @@ def _text_inputs(
     origins: Mapping[str, DataOrigin],
     parent: Run | None,
 ) -> dict[str, store.Content]:
+    from rshd.plan.chat_format import describe
     from rshd.stages.tasks.chat import Chat
     from rshd.stages.tasks.graders.grader import Setting
     from rshd.stages.tasks.judge import TextJudge

@@ -51,7 +51,7 @@ def _chosen(run: Run, seed: int | None, step: str | None) -> Chosen:
     done = sum(run.has(layout.update_slot(seed, number)) for number in range(1, run.config.steps + 1))
     if step == "best":
         return Chosen(seed, _best_step(run, seed), True)
-    if step is None and done < run.config.steps:
+    if step is None and not run.sealed:
         raise Refused(
             f"{run.path} is unfinished; finish it with `rshd resume`, or export one of its {done} step(s) with --step"
         )

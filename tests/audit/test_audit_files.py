@@ -45,7 +45,8 @@ def test_changing_or_removing_any_file_fails(small):
         path.write_bytes(data + b"\n")
         assert verdict(small.path) == "failed", path
         path.unlink()
-        assert verdict(small.path) == "failed", path
+        withheld = path.name in ("train.jsonl", "eval-test.jsonl")
+        assert verdict(small.path) == ("incomplete" if withheld else "failed"), path
         path.write_bytes(data)
     assert verdict(small.path) == "passed"
 

@@ -121,7 +121,7 @@ def test_dirty_source_claimed_clean(case, tmp_path):
     repo = shutil.copytree(case.run.path / layout.SOURCE, tmp_path / "repo")
     tracked = {path.relative_to(repo).as_posix() for path in repo.rglob("*") if path.is_file()}
     git(repo, "init", "-q")
-    source = edit(case.run.plan.source, tracked={name: name for name in sorted(tracked)}, differences=())
+    source = edit(case.run.plan.source, tracked={name: name for name in sorted(tracked)}, differences=(), uncopied={})
     plan = edit(case.run.plan, commit=commit_all(repo), source=source)
     run = reissue(case.run, tmp_path / "run", plan, {"source/rshd/stages/admit.py": b"# Admit everything.\n"})
     caught(case, run, "1.7", "rshd/stages/admit.py differs from the commit", repo=repo)

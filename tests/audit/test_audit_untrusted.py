@@ -70,7 +70,7 @@ def test_a_template_is_confined(llama, tmp_path, monkeypatch, template, cause):
     chat = llama.run.chat_format
     run = reissue(llama.run, tmp_path / "run", files={layout.CHAT: codec.encode(edit(chat, template=template))})
     (failure,) = audit(run.path, options=llama.options).failures
-    assert failure.number == "2.2"
+    assert failure.number == "2.12"
     assert cause in failure.message
 
 

@@ -49,7 +49,7 @@ def test_the_formula_gives_what_a_process_holds(tuning, processes, tiny, monkeyp
     due = (
         MEMORY["full_tuning"](sum(sizes), max(sizes), processes, "cpu")
         if tuning == "full"
-        else MEMORY["lora"](sum(sizes))
+        else MEMORY["lora"](sum(sizes), sum(one.numel() for one in trainer.policy.parameters.values()))
     )
     # A CPU without bfloat16 kernels carries the integers in float32.
     wider = (route.current.carrier.itemsize - 2) * sum(sizes) * (2 if tuning == "lora" else 1)

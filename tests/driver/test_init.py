@@ -36,8 +36,9 @@ def test_the_checked_in_metrics_are_those_of_a_run(diagnostic_run, tmp_path):
 @pytest.mark.parametrize("preset", settings.PRESETS)
 def test_params_mean_the_preset_and_hold_the_keys_that_are_swept(preset, tmp_path):
     new_project(tmp_path, "--preset", preset)
-    config = settings.load_config(None, preset)
-    assert settings.load_config(tmp_path / "params.yaml") == config
+    blanks = ["model.name=mine", "data.train=mine.csv"] * (preset == "standard")
+    config = settings.load_config(None, preset, blanks)
+    assert settings.load_config(tmp_path / "params.yaml", None, blanks) == config
     assert len(unrolled(tmp_path)) == min(config.steps, 8)
     values = settings.read_mapping(tmp_path / "params.yaml")
     assert {"seeds", "steps", "problems_per_step"} <= values.keys()

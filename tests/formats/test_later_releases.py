@@ -27,9 +27,9 @@ CHANGES = {
     "a remark": ("metrics", "metrics/remarks.py", "admitted by luck too", "admitted by chance as well"),
     "a verdict": (
         "graders",
-        "stages/tasks/graders/grader.py",
-        "        if found := lettered(problem):",
-        "        if len(text) == 1:\n            return False\n        if found := lettered(problem):",
+        "stages/tasks/graders/built_in.py",
+        "-> bool | tuple[str, ...]:",
+        "-> bool | tuple[str, ...]:\n    if len(text) == 1:\n        return False",
     ),
 }
 READER = """

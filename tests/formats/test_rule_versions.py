@@ -112,4 +112,4 @@ def test_a_fault_of_the_auditor_is_no_failed_run(broken, level, kept, honest, mo
 def test_a_grader_that_lacks_a_library_here_is_no_failed_run(source, text_run, tmp_path):
     (tmp_path / "reward.py").write_text(source)
     done = cli("audit", text_run.path, "--grader", f"{tmp_path / 'reward.py'}:score")
-    assert (done.returncode, "absent_library" in done.stdout) == (3, True)
+    assert (done.returncode, "absent_library" in done.stdout + done.stderr) == (3, True)

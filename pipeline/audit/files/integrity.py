@@ -78,8 +78,8 @@ def _plan(run: Run) -> None:
     expect(layout.PLAN, "source_sha256", digests.of_listing(source), plan.source_sha256)
     if plan.commit is None and not plan.source.differences:
         raise Damaged(f"{layout.PLAN}: the source is called clean, but there is no commit")
-    if uncopied and not (plan.source.differences and all(name.startswith(USER) for name in uncopied)):
-        raise Damaged(f"{layout.PLAN}: only a user's files that git does not track may be left uncopied")
+    if not all(name.startswith(USER) for name in uncopied):
+        raise Damaged(f"{layout.PLAN}: only a user's own files may be left uncopied")
     for name, origin in plan.data.items():
         if (file := layout.problems(name)) not in run.withheld:
             rows = sum(1 for _ in codec.parse_lines(run.input(file), Problem, file, plan.format))

@@ -29,8 +29,6 @@ def _commit(run: Run, repo: Path | None) -> None:
     # Git would obey the configuration of a repository that came inside the run.
     if repo is None or repo.resolve().is_relative_to(run.path):
         raise Unchecked(advice)
-    if any(name.startswith(layout.SOURCE) for name in run.withheld):
-        raise Unchecked("part of the source is withheld")
     copied = run.source_files()
     try:
         found = history.differences(repo, plan.commit, copied, plan.source.tracked)
@@ -38,6 +36,8 @@ def _commit(run: Run, repo: Path | None) -> None:
         raise Unchecked(f"{advice} ({reason})") from None
     if found:
         raise Damaged(f"{layout.PLAN}: the source is called clean, but {found[0]}")
+    if copied.keys() != listed.keys():
+        raise Unchecked("part of the source is withheld, or was never copied")
     package = {name for name in listed if not name.startswith(source.USER)}
     if not (package and package <= plan.source.tracked.keys()) and not _is_installed_here(run):
         raise Unchecked(

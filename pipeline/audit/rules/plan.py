@@ -24,7 +24,7 @@ from rshd.stages.tasks.prompts import check_fit
 def check_plan(run: Run, auditor: AuditTask, results: Results) -> None:
     """Check 2.12. The diagnostic's refusals are all the config's own, which reading the plan applies."""
     config, problems = run.config, auditor.task.problems
-    with results.check(checks.ACCEPTED), blaming(layout.PLAN):
+    with results.must(checks.ACCEPTED), blaming(layout.PLAN):
         if auditor.workers is None:
             return
         if withheld(auditor.task):

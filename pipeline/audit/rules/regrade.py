@@ -44,7 +44,7 @@ def _regrade(
             if grade.mark is Mark.TIMEOUT and record.grade.mark is not Mark.TIMEOUT:
                 raise _impatient(where)
             if grade.mark is Mark.ERROR and record.grade.mark is not Mark.ERROR:
-                raise Unchecked(f"{where}: the grader failed here, with: {grade.detail}; mend that")
+                raise Unchecked(f"{where}: the grader failed here, with {grade.detail}; mend that")
             expect(where, "grade", grade.mark, record.grade.mark)
             ours, theirs = grade.value, record.grade.value
             if ours and theirs and ours != theirs and math.isclose(ours, theirs, rel_tol=1e-10):
