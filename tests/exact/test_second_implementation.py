@@ -12,7 +12,7 @@ from second_arithmetic import BLOCK, TILE, Arithmetic, draw, entropy, key_of, lo
 from second_implementation import CHUNK, Llama, Sequence, advantages, loss, packs_of
 from tiny_models import START, build_model
 
-SEED = 7
+SEED = 9
 # A placebo note is never malformed, so each failure is replayed. Powers of two would hide roundings.
 SETTINGS = (
     f"seeds=[{SEED}]",
