@@ -8,6 +8,7 @@ is that of the answers' summed log-probability.
 
 import argparse
 import json
+import math
 from pathlib import Path
 
 import torch
@@ -15,6 +16,7 @@ from transformers import AutoTokenizer
 
 from rshd.plan import base_model
 from rshd.schemas.config import Config
+from rshd.stages.policy.arithmetic.softmax import _exponents
 from rshd.stages.policy.interface import Pair
 from rshd.stages.policy.load import load_policy
 from rshd.stages.policy.model.attention import PackedAttention
@@ -53,7 +55,9 @@ def ours(config: Config, folder: Path, pairs: list[Pair]):
             packed = pack(next(batches([pair], 1)), [pair])
             attend = PackedAttention(packed.segments, network.narrow, network.device)
             hidden = network.hidden(torch.from_numpy(packed.tokens), torch.from_numpy(packed.positions), attend)
-            logits.append(network.head.compute(hidden[packed.outputs]))
+            # The head's own output comes before a model's cap or divisor.
+            found = network.head.softmax(hidden[packed.outputs], 1.0)
+            logits.append(_exponents(found.logits_NV, found.spec).double() * math.log(2))
     reported = [value for one in policy.examine(pairs, [0] * len(pairs)) for value in one.logprobs]
     return policy.parameters, torch.cat(logits).double().log_softmax(1), torch.tensor(reported), gradient
 

@@ -80,6 +80,7 @@ def _save(run: Run, chosen: Chosen, base: Path, adapter: bool, folder: Path) -> 
     import torch
     from transformers import AutoTokenizer, GenerationConfig
 
+    from rshd.stages.policy.model.architectures import MULTIMODAL
     from rshd.stages.policy.model.pretrained import trained_model
 
     # Never below float32: a step of 1e-5 is far smaller than the spacing of bfloat16 weights.
@@ -106,7 +107,8 @@ def _save(run: Run, chosen: Chosen, base: Path, adapter: bool, folder: Path) -> 
         )
         model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-    (folder / "README.md").write_text(card(run, chosen, adapter, dtype), encoding="utf-8")
+    loader = "AutoModelForImageTextToText" if model.config.model_type in MULTIMODAL else "AutoModelForCausalLM"
+    (folder / "README.md").write_text(card(run, chosen, adapter, dtype, loader), encoding="utf-8")
     # safetensors makes its files private, whatever the umask.
     for path in folder.glob("*.safetensors"):
         shutil.copymode(folder / "README.md", path)

@@ -34,7 +34,7 @@ The export checked that the run's files are whole. It did not check these figure
 {claims}
 """
 _MERGED = """\
-    model = transformers.AutoModelForCausalLM.from_pretrained(FOLDER)
+    model = transformers.{loader}.from_pretrained(FOLDER)
 
 The weights are {dtype}. Loading them in 16 bits rounds away part of a small update."""
 _ADAPTER = """\
@@ -77,7 +77,7 @@ def _scores(run: Run, chosen: Chosen) -> list[str]:
     return said or ["These weights were not evaluated." if run.config.data.eval else "The run had no held-out set."]
 
 
-def card(run: Run, chosen: Chosen, adapter: bool, dtype: str) -> str:
+def card(run: Run, chosen: Chosen, adapter: bool, dtype: str, loader: str) -> str:
     plan, config, facts, hub = run.plan, run.config, summary.facts(run), hub_name(run)
     origin = {
         "seal": facts["seal_sha256"] or "none, since the run is unfinished",
@@ -95,7 +95,7 @@ def card(run: Run, chosen: Chosen, adapter: bool, dtype: str) -> str:
         library="peft" if adapter else "transformers",
         base=f"base_model: {json.dumps(hub)}\n" if hub else "",
         title=f"{'Adapter' if adapter else 'Model'} from the rshd run {plan.id}",
-        usage=_ADAPTER if adapter else _MERGED.format(dtype=dtype),
+        usage=_ADAPTER if adapter else _MERGED.format(dtype=dtype, loader=loader),
         origin=_verbatim([f"{name:14}{value}" for name, value in origin.items() if value]),
         claims=_verbatim([*_scores(run, chosen), *describe_scoring(scoring(config)), *facts["remarks"]]),
     )

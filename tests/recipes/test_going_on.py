@@ -108,3 +108,12 @@ def test_a_peft_adapter_is_the_start(text_settings, tiny_model, tmp_path):
     described.write_text(json.dumps(json.loads(described.read_text()) | {"use_dora": True}))
     with pytest.raises(api.Refused, match="use_dora"):
         train(tmp_path / "dora", *changes, preset="smol")
+
+
+def test_an_exported_adapter_of_a_mixture_of_experts_is_a_start_too(text_settings, tiny, tmp_path):
+    changes = *text_settings, *SMALL, f"model.name={tiny('qwen3_moe')}", "steps=1", "data.eval=null", "method.arm=grpo"
+    first = train(tmp_path / "first", *changes, "method.group_size=8", preset="smol")
+    assert cli("export", first.path, "--adapter", "--out", tmp_path / "adapter").returncode == 0
+    second = train(tmp_path / "second", *changes, f"model.adapter={tmp_path / 'adapter'}", preset="smol")
+    update = first.step(42, 1).update
+    assert second.step(42, 1).update.weights_before == update.weights_after != update.weights_before

@@ -17,7 +17,7 @@ from rshd.stages.policy.model.architectures import MULTIMODAL, read_settings
 
 _EXPERT_WEIGHTS = ["experts.gate_up_proj", "experts.down_proj"]
 # One adapter serves an expert's gate and up matrices, so peft doubles its rank, under this very pattern.
-_DOUBLED = r".*\.gate_up_proj"
+DOUBLED = r".*\.gate_up_proj"
 
 
 def base_model(folder: Path, dtype: torch.dtype) -> Any:
@@ -92,7 +92,7 @@ def trainable_model(config: Config, folder: Path, dtype: torch.dtype, frozen: to
     model = base_model(folder, frozen)
     rank, alpha, targets = config.model.lora_rank, config.model.lora_alpha, _adapter_targets(model)
     if "target_parameters" in targets:
-        targets |= {"rank_pattern": {_DOUBLED: 2 * rank}, "alpha_pattern": {_DOUBLED: 2 * alpha}}
+        targets |= {"rank_pattern": {DOUBLED: 2 * rank}, "alpha_pattern": {DOUBLED: 2 * alpha}}
     adapters = LoraConfig(
         r=rank,
         lora_alpha=alpha,  # type: ignore[arg-type]
