@@ -25,7 +25,9 @@ def shape(folder: Path) -> dict[str, Any]:
     from rshd.stages.policy.model.pretrained import DOUBLED
 
     usual = {"rank_pattern": {DOUBLED: 2 * rank}, "alpha_pattern": {DOUBLED: 2 * alpha}}
-    if unserved := [key for key in _UNSERVED if found.get(key) and found[key] != usual.get(key)] + [kind] * (kind != "LORA"):
+    if unserved := [key for key in _UNSERVED if found.get(key) and found[key] != usual.get(key)] + [kind] * (
+        kind != "LORA"
+    ):
         raise Refused(f"model.adapter: {folder} uses {unserved[0]}; merge it into its base model and train that")
     return {"lora_rank": rank, "lora_alpha": alpha * math.sqrt(rank) if found.get("use_rslora") else alpha}
 

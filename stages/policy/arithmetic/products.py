@@ -23,6 +23,8 @@ _USED = 253 / 256
 # Below this many weights, oneDNN's cost per call outweighs its speed.
 _LARGE = 1 << 16
 _TYPICAL_ROWS = 32
+# For stacks of matrices with at most this many rows, calling a kernel costs more than its work.
+FEW_ROWS = 8
 
 
 class Quantized(NamedTuple):
@@ -76,10 +78,20 @@ _library.impl("onednn_linear", _onednn_linear, "CompositeExplicitAutograd")
 _library.impl("onednn_linear", lambda a, b: a.new_empty(a.shape[0], b.shape[0]), "Meta")
 
 
+def _few(rows: int) -> bool:
+    from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+    return statically_known_true(rows <= FEW_ROWS)
+
+
 def matmul(a: Tensor, b: Tensor, narrow: bool, rounded: bool) -> Tensor:
     """The exact `a @ b` of integers, or with `rounded` in the narrow precision its nearest bfloat16."""
+    if torch.compiler.is_compiling() and narrow and a.dim() > 2 and _few(a.shape[-2]):
+        # A loop that the compiler joins with whatever fetches `b`. Each product and partial sum is a float32.
+        sums: Tensor = (a.float()[..., None] * b.float()[..., None, :, :]).sum(-2)
+        return sums.bfloat16() if rounded else sums
     multiply = torch.ops.rshd.matmul if torch.compiler.is_compiling() else torch.matmul
-    sums: Tensor = multiply(carried(a, narrow, rounded), carried(b, narrow, rounded))
+    sums = multiply(carried(a, narrow, rounded), carried(b, narrow, rounded))
     return sums.bfloat16() if narrow and rounded else sums
 
 

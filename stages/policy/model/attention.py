@@ -25,7 +25,7 @@ from rshd.stages.policy.arithmetic.attention import (
     quantize_heads,
 )
 from rshd.stages.policy.arithmetic.elementary import inverse, largest, total
-from rshd.stages.policy.arithmetic.products import bfloat16_inside, by_length
+from rshd.stages.policy.arithmetic.products import FEW_ROWS, bfloat16_inside, by_length
 from rshd.stages.policy.model.packing import Segments
 from rshd.stages.policy.model.recurrence import PackedRecurrence
 from rshd.stages.policy.model.tiling import Spans, Tile, Tiling, spans_of, tiling
@@ -50,6 +50,13 @@ def _sweep(tiles: Sequence[Tile], running: Sequence[Tensor], add: Callable[[int,
                 finished.append([sums[busy:] for sums in running])
             running = add(busy, tile, _first(busy, running))
     return [torch.cat(parts) for parts in zip(running, *reversed(finished), strict=True)] if finished else running
+
+
+def _attend_stored(
+    stored: KeyValues, rows: Pair, places: Tensor, positions: Pair, running: Any, spec: AttentionSpec, narrow: bool
+) -> Sequence[Tensor]:
+    found = _at(places, stored)
+    return attend_tile(rows, found[:2], found[2:], positions, running, spec, narrow)
 
 
 @route.fused
@@ -84,10 +91,22 @@ class SpanAttention:
             return attend_spans(queries, stored, self._table, int(self._spans.size.max()), spec)
         places, positions, tiles, back = self._tiling(queries[0], stored.keys, spec)
         rows = _at(places, queries)
+        # When decoding, copying the keys and values out of the cache would take longer than using them.
+        in_place = (
+            route.current.compiled and self.narrow and self._spans.size.max() == 1 and places.shape[2] <= FEW_ROWS
+        )
 
         def add(busy: int, tile: Tile, running: Any) -> Sequence[Tensor]:
-            found, both = _at(tile.places_SKC, stored), (positions[:busy].detach(), tile.positions_SC)
-            return attend_tile(_first(busy, rows), found[:2], found[2:], both, running, spec, self.narrow)
+            asked = _first(busy, rows), tile.places_SKC, (positions[:busy].detach(), tile.positions_SC), tuple(running)
+            if not in_place:
+                return _attend_stored(stored, *asked, spec, self.narrow)
+            # Only the numbers of spans, keys and stored tokens vary, so the loops over a head have fixed lengths.
+            for tensor in (*stored, *asked[0], asked[1], *asked[2], *asked[3]):
+                torch._dynamo.maybe_mark_dynamic(tensor, 0)
+            torch._dynamo.maybe_mark_dynamic(tile.places_SKC, 2)
+            torch._dynamo.maybe_mark_dynamic(tile.positions_SC, 1)
+            found: Sequence[Tensor] = route.run_compiled(_attend_stored, False, stored, *asked, spec, self.narrow)
+            return found
 
         start = rows[1].new_zeros(rows[0].shape), torch.zeros_like(rows[1]), torch.full_like(rows[1], LEAST_PEAK)
         out, mass, peak = _sweep(tiles, start, add)
