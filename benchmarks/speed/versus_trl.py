@@ -27,7 +27,7 @@ WORKLOADS = {
     "paper": ("cuda", "qwen3-4b", 14, 3072, ["rshd-mixed"]),
     "smoke": ("cpu", "qwen3-tiny", 1, 8, ["trl", "grpo-mixed", "rshd-mixed"]),
 }
-# Beyond those in trl_steps.py; docs/speed.md lists what was tried.
+# Beyond those in trl_steps.py.
 TRL_SETTINGS = {"cpu": {}, "cuda": {}}
 PROMPT_TOKENS = 128
 
