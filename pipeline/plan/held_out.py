@@ -1,6 +1,7 @@
 """That no held-out problem is trained on: by its text in the data, and by the tokens that the model really sees."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from typing import cast
 
 from rshd.receipts.run import Run
@@ -46,8 +47,11 @@ class HeldOut:
 
     def refuse_planned(self) -> None:
         config, size = self._config, len(self._train)
-        count = min(config.steps * config.problems_per_step, size)
-        rows = sorted({row for seed in config.seeds for row in draw(seed, 1, count, size)})
+        drawn: set[int] = set()
+        for seed, step in product(config.seeds, range(1, config.steps + 1)):
+            if len(drawn) < size:
+                drawn.update(draw(seed, config.steps_before + step, config.problems_per_step, size))
+        rows = sorted(drawn)
         self._refuse(
             dict(zip(rows, _asked((self._train[row] for row in rows), self._prompter), strict=True)), "this run"
         )

@@ -13,6 +13,7 @@ from rshd.audit.levels import audit
 from rshd.audit.wording import describe
 from rshd.receipts import layout
 from rshd.schemas.errors import Refused
+from rshd.stages.rollout import draw
 
 SMALL = "steps=1", "method.arm=grpo", "method.group_size=2", "sampling.max_tokens=4", "evaluation.samples=1"
 
@@ -56,6 +57,16 @@ def tagged(path, form):
 def test_held_out_problems_hidden_behind_a_template(form, template, forced, llama, tmp_path):
     changes = f"data.train={tagged(tmp_path / 'tagged.jsonl', form)}", f"prompts.problem={template}"
     assert failures(forced("rshd.plan.planning._refuse_trained_on", "is not held out", *changes), llama) == ["2.13"]
+
+
+def test_a_held_out_problem_that_only_a_childs_own_steps_draw(made, forced, llama, tmp_path):
+    rows = [{"problem": f"What is {n} + 3?#", "answer": str(n + 3)} for n in range(20, 25)]
+    rows[draw(42, 2, 1, 5)[0]] = {"problem": "What is 5 + 3?#x", "answer": "8"}
+    (tmp_path / "d.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    changes = f"data.train={tmp_path / 'd.jsonl'}", "problems_per_step=1", "prompts.problem={{ problem.split('#')[0] }}"
+    parent = made("parent", *changes)
+    child = forced("rshd.plan.planning._refuse_trained_on", "of this run", *changes, f"parent={parent.path}")
+    assert failures(child, llama) == ["2.13"]
 
 
 @pytest.mark.parametrize("generations", [1, 2])
