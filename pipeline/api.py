@@ -12,17 +12,20 @@ from rshd.cli.progress import Progress
 from rshd.gate import judge
 from rshd.gate.outcome import GateResult
 from rshd.plan import planning
+from rshd.plan.pilot import pilot_of
 from rshd.plan.settings import load_config
 from rshd.read.notes import NoteEntry, read_notes
+from rshd.read.pilot import Findings, findings
 from rshd.receipts.run import Run
 from rshd.schemas.audit import AuditReport, Level
+from rshd.schemas.config import Config
 from rshd.schemas.errors import Refused
 from rshd.schemas.slots import Stage
 from rshd.train import runner
 
 __all__ = [
-    "AuditOptions", "AuditReport", "GateResult", "NoteEntry", "Refused", "Run",
-    "audit", "gate", "notes", "open_run", "records", "run",
+    "AuditOptions", "AuditReport", "Findings", "GateResult", "NoteEntry", "Refused", "Run",
+    "audit", "gate", "notes", "open_run", "pilot", "records", "run",
 ]  # fmt: skip
 
 Location = str | Path
@@ -36,11 +39,29 @@ def run(
     out: Location | None = None,
 ) -> Run:
     """Train and seal, as `rshd run` does. `settings` has the dotted keys of `--set`."""
+    return _train(_config(params, preset, settings), out)
+
+
+def pilot(
+    params: Location | None = None,
+    *,
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: Location | None = None,
+) -> Findings:
+    """As `rshd pilot`."""
+    return findings(_train(pilot_of(_config(params, preset, settings)), out))
+
+
+def _config(params: Location | None, preset: str | None, settings: Mapping[str, Any] | None) -> Config:
     overrides = [
         f"{key}={value if isinstance(value, str | Path) else json.dumps(value)}"
         for key, value in (settings or {}).items()
     ]
-    config = load_config(Path(params) if params else None, preset, overrides)
+    return load_config(Path(params) if params else None, preset, overrides)
+
+
+def _train(config: Config, out: Location | None) -> Run:
     terminal.show_log()
     planned = planning.start(config, Path(out) if out else None)
     return runner.complete(planned, runner.RunOptions([Progress(planned)]))

@@ -92,10 +92,18 @@ class SamplingConfig(Settings):
     """Shared by sampler, teacher and student."""
     max_tokens: Positive = 512
     """Longest response."""
-    note_tokens: Positive = 160
-    """A note that has not ended by then is malformed."""
+    note_tokens: Positive = 384
+    """For all that the writer writes. A note that has not ended by then is malformed."""
     stop_ids: tuple[Count | str, ...] = ()
     """More tokens that end a response, by id or by text."""
+
+
+# Writers overshoot the length that they are asked for, so this asks for half of the limit.
+_NOTE_FORM = (
+    "The note is one or two sentences, at most {{ (words + 1) // 2 }} words, that name the core mistake and say what "
+    "to do instead. It must not solve the problem or give an answer. End your reply with it, in this form: "
+    "<note>your note</note>"
+)
 
 
 class PromptConfig(Settings):
@@ -112,8 +120,8 @@ class PromptConfig(Settings):
     note: str = (
         "Here is a problem and an attempt that was graded as wrong.\n\n"
         "Problem:\n{{ problem }}\n\nAttempt:\n{{ response }}\n\n"
-        "Write a note of at most {{ words }} words for someone about to try this problem. "
-        "Name the core mistake and say what to do instead. Do not solve the problem or give an answer."
+        "First check the attempt, in a few sentences, and find where it goes wrong. "
+        "Then write a note for someone about to try this problem. " + _NOTE_FORM
     )
     """Asks for a note."""
     revision: str = (
@@ -121,8 +129,8 @@ class PromptConfig(Settings):
         "Problem:\n{{ problem }}\n\nNote:\n{{ note }}\n\n"
         "With this note, {{ passes }} of {{ replays }} new attempts were right, which is no improvement.\n\n"
         "{% for excerpt in excerpts %}A wrong attempt:\n{{ excerpt }}\n\n{% endfor %}"
-        "Write a better note of at most {{ words }} words. "
-        "Name the core mistake and say what to do instead. Do not solve the problem or give an answer."
+        "First check the attempts, in a few sentences, and find where they go wrong. "
+        "Then write a better note. " + _NOTE_FORM
     )
     """Asks for a revised note."""
     replay: str = "{{ problem }}\n\nKeep this in mind, without mentioning it: {{ note }}"
@@ -163,6 +171,13 @@ class EvaluationConfig(Settings):
     """A column, such as `level`, by which results are also given."""
 
 
+class PilotConfig(Settings):
+    problems: Positive = 128
+    """How many problems `rshd pilot` tries, rounded up to whole steps."""
+    training_steps: Positive | None = None
+    """Makes the run a pilot, which changes no weight, of a training this long. `rshd pilot` fills it in."""
+
+
 class Config(Settings):
     model_config = ConfigDict(serialize_by_alias=True)
 
@@ -198,6 +213,7 @@ class Config(Settings):
     prompts: PromptConfig = Field(default_factory=PromptConfig)
     optimizer: OptimizerConfig = Field(default_factory=OptimizerConfig)
     evaluation: EvaluationConfig = Field(default_factory=EvaluationConfig)
+    pilot: PilotConfig = Field(default_factory=PilotConfig)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -213,6 +229,7 @@ class Config(Settings):
             raise ValueError(
                 "model.adapter is where LoRA training starts, so it goes with neither parent nor full tuning"
             )
+        self._check_pilot()
         self._check_graders()
         if self.task == "text":
             if not (self.model.name and self.data.train):
@@ -222,6 +239,14 @@ class Config(Settings):
         elif self.model.name or self.data.train or self.data.eval or self.grader != "auto" or self.model.adapter:
             raise ValueError("the diagnostic has its own model, data and grader; start from --preset smol")
         return self
+
+    def _check_pilot(self) -> None:
+        if self.trains:
+            return
+        if self.method.replays < 2:
+            raise ValueError("a pilot judges a note by a replay that did not admit it; set method.replays=2 or more")
+        if self.method.arm is Arm.GRPO or len(self.seeds) > 1 or self.data.eval:
+            raise ValueError("a pilot has notes, one seed and no held-out set; `rshd pilot` plans one")
 
     def _check_graders(self) -> None:
         pass_by, used = self.grading.pass_by, [one.grader or self.grader for one in self.sources.values()]
@@ -251,8 +276,13 @@ class Config(Settings):
     def precision(self) -> Precision:
         return self.model.precision or ("float64" if self.task == "diagnostic" else "bfloat16")
 
+    @property
+    def trains(self) -> bool:
+        """A pilot does not: it scores each step's batch, and takes no gradient."""
+        return self.pilot.training_steps is None
+
     def evaluates(self, step: int) -> bool:
         return bool(self.data.eval) and (step == self.steps or step % (self.evaluation.every or self.steps) == 0)
 
     def keeps_checkpoint(self, step: int) -> bool:
-        return step == self.steps or step % self.checkpoint_every == 0
+        return self.trains and (step == self.steps or step % self.checkpoint_every == 0)

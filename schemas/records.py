@@ -93,7 +93,7 @@ class Origin(StrEnum):
 class Note(Placed):
     origin: Origin
     sample: Sample | None
-    """What the policy wrote about this failure. Null for the placebo."""
+    """All that the policy wrote about this failure, its reasoning included. Null for the placebo."""
     donor: Placed | None = None
     """Shuffled arm: the failure whose sample is used here instead."""
     text: str

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rshd.schemas.config import Arm, Config
-from rshd.schemas.records import Finish, Mark, Note, Origin, Outcome, Placed, Rollout
+from rshd.schemas.records import Finish, Mark, Note, Origin, Outcome, Placed, Rollout, Sample
 from rshd.schemas.slots import Slot
 from rshd.schemas.step import Step
 from rshd.stages.generate import generate
@@ -12,6 +12,8 @@ from rshd.stages.policy.interface import Sampler
 from rshd.stages.streams import Stream
 from rshd.stages.tasks.chat import final_text
 from rshd.stages.tasks.interface import Prompt, Task, Tested
+
+_OPEN, _CLOSE = "<note>", "</note>"
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,14 @@ def _prompt(ask: _Ask, task: Task) -> Prompt:
     if ask.tested is None:
         return task.prompter.note(question, response)
     return task.prompter.revision(question, response, ask.tested)
+
+
+def _note_in(sample: Sample) -> tuple[str, Finish]:
+    """The last tagged part of what the writer wrote, or all of it if nothing is tagged. A closed note has ended."""
+    written = final_text(sample.text, thinking=False)
+    _, opened, rest = written.rpartition(_OPEN)
+    note, closed, _ = rest.partition(_CLOSE)
+    return (note.strip(), Finish.STOP if closed else sample.finish) if opened else (written, sample.finish)
 
 
 def _shuffle(slot: Slot, notes: Sequence[Note], problems: Sequence[int]) -> list[Note]:
@@ -81,15 +91,10 @@ def write_notes(slot: Slot, step: Step, task: Task, sampler: Sampler, config: Co
     prompts = [(_prompt(ask, task), Stream.at(slot, *ask.failure.place)) for ask in asks]
     samples = generate(sampler, task.prompter, prompts, config.sampling.note_tokens)
     notes = [
-        Note(
-            position=position,
-            index=index,
-            origin=ask.origin,
-            sample=sample,
-            text=final_text(sample.text, thinking=False),
-            finish=sample.finish,
+        Note(position=position, index=index, origin=ask.origin, sample=sample, text=text, finish=finish)
+        for (position, index), ask, sample, (text, finish) in zip(
+            places, asks, samples, map(_note_in, samples), strict=True
         )
-        for (position, index), ask, sample in zip(places, asks, samples, strict=True)
     ]
     if config.method.arm is Arm.SHUFFLED:
         return _shuffle(slot, notes, [ask.failure.problem for ask in asks])

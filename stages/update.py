@@ -10,7 +10,7 @@ from rshd.schemas.slots import Slot
 from rshd.schemas.step import Step
 from rshd.stages.advantages import advantages
 from rshd.stages.policy.interface import Pair
-from rshd.stages.policy.train.batch import Batch, Distilled, Rewarded, loss_of
+from rshd.stages.policy.train.batch import NO_MOVEMENT, Batch, Distilled, Rewarded, loss_of
 from rshd.stages.policy.train.schedule import rate_share
 
 if TYPE_CHECKING:
@@ -63,10 +63,10 @@ def batch_of(step: Step, config: Config, reference: Callable[[Sequence[Pair]], S
 
 def update(slot: Slot, step: Step, trainer: "Trainer", config: Config) -> Update:
     method, batch, share = config.method, batch_of(step, config, trainer.reference), rate_share(config, slot.step)
-    scores = [score for _, score in sorted(trainer.backward(batch).items())]
+    scores = [score for _, score in sorted((trainer.backward if config.trains else trainer.forward)(batch).items())]
     rewarded, distilled = scores[: len(batch.rewarded)], scores[len(batch.rewarded) :]
     weights_before = trainer.digest()
-    movement = trainer.step(share)
+    movement = trainer.step(share) if config.trains else NO_MOVEMENT
     loss_grpo, loss_aux = loss_of(rewarded), loss_of(distilled)
     return Update(
         scored=tuple(

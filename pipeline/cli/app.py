@@ -17,6 +17,7 @@ def build_app() -> typer.Typer:
     for command in (
         project.init,
         project.stage,
+        train.pilot,
         train.run,
         train.resume,
         inspect_run.show,

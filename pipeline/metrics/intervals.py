@@ -40,3 +40,17 @@ def mean_interval(values: Sequence[float], resolution: float) -> tuple[float, fl
         return None
     reach = margin(spread / math.sqrt(len(values)), len(values) - 1)
     return mean - reach, mean + reach
+
+
+def clustered_mean(sums: Sequence[float], weights: Sequence[float], resolution: float) -> tuple[float, float, float]:
+    """A mean of differences in pass rate, and its interval, from the sums and weights of two or more clusters.
+
+    Where passes are rare their spread is underestimated, and with none it would be 0. So the variance is that of the
+    data with one more pass, which moves the mean of an average cluster by `resolution`.
+    """
+    clusters, weight = len(sums), math.fsum(weights)
+    mean = math.fsum(sums) / weight
+    errors = [total - mean * share for total, share in zip(sums, weights, strict=True)]
+    squares, unseen = math.fsum(error * error for error in errors), weight / clusters * resolution
+    reach = margin(math.sqrt(squares * clusters / (clusters - 1) + unseen * unseen) / weight, clusters - 1)
+    return mean, max(mean - reach, -1.0), min(mean + reach, 1.0)

@@ -36,6 +36,8 @@ def remarks(plan: Plan, seeds: Mapping[str, Metrics]) -> list[str]:
             "Useless notes are admitted by luck too. Replays with notes passed more often than chance allows in "
             f"{total('chance_beaten')} of {len(seeds)} seed(s)."
         )
+    if not config.trains:
+        said.append("This is a pilot: each step was scored, and no weight was changed.")
     if total("updates_idle"):
         said.append(
             f"{total('updates_idle')} of {total('updates')} update(s) had nothing to learn from: "

@@ -124,9 +124,9 @@ def _update(step: Step, config: Config) -> Metrics:
     moved = update.gradient_norm > 0 and update.step_l2 > 0
     changed = any(rollout.weights_sha256 != update.weights_before for rollout in step.rollouts)
     return {
-        "updates": 1,
-        "updates_idle": int(not pulled),
-        "updates_unmoved": int(not moved),
+        "updates": int(config.trains),
+        "updates_idle": int(config.trains and not pulled),
+        "updates_unmoved": int(config.trains and not moved),
         "updates_stalled": int(pulled and update.learning_rate != 0 and not moved),
         "updates_on_changed_weights": int(changed),
         "teacher_gradients": update.teacher_gradients,

@@ -2,10 +2,13 @@
 
 import statistics
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from operator import itemgetter
 
 from rshd.metrics import held_out
 from rshd.metrics.chance import Trial, chance_metrics
 from rshd.metrics.rewards import reward_means
+from rshd.metrics.selection import selection_metrics
 from rshd.metrics.stages import note_counters
 from rshd.receipts.run import Run
 from rshd.schemas.base import Metrics
@@ -73,16 +76,17 @@ def _trials(run: Run, slots: Iterable[Slot]) -> Iterator[Trial]:
             rows = draw(
                 slot.seed, counted(slot, run.config).step, run.config.problems_per_step, run.plan.data[TRAIN].problems
             )
-            for decision in run.rows(slot):
-                if decision["outcome"] in (Outcome.ADMITTED, Outcome.NO_GAIN):
-                    yield Trial(rows[decision["position"]], decision["group_passes"], decision["replay_passes"])
+            replayed = (one for one in run.rows(slot) if one["outcome"] in (Outcome.ADMITTED, Outcome.NO_GAIN))
+            for (position, passes), group in groupby(replayed, itemgetter("position", "group_passes")):
+                yield Trial(rows[position], passes, tuple(one["replay_passes"] for one in group))
 
 
 def seed_metrics(run: Run, seed: int) -> Metrics:
     """Of the slots written so far."""
     config = run.config
     slots = {slot: run.receipt(slot).predicate.metrics for slot in seed_slots(config, seed) if run.has(slot)}
-    total = fold(slots.values()) | chance_metrics(_trials(run, slots), config.method.group_size, config.method.replays)
+    tested = list(_trials(run, slots)), config.method.group_size, config.method.replays
+    total = fold(slots.values()) | chance_metrics(*tested) | selection_metrics(*tested)
     before = slots.get(Slot(seed=seed, step=0, stage=Stage.EVALUATE), {})
     keys = (f"{held_out.PREFIX}{name}.{figure}" for name in config.data.eval for figure in ("pass_rate", "reward_mean"))
     total = _without_unclear_passes(total | {f"{key}_before": before[key] for key in keys if key in before}, slots, run)

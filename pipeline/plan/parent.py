@@ -39,6 +39,8 @@ def _copy_tensors(file: Path, prefix: str, path: Path) -> None:
 
 
 def check_parent(config: Config, model: Model | None, parent: Run) -> None:
+    if not parent.config.trains:
+        raise Refused(f"parent: {parent.path} is a pilot, which trained nothing; start where it started")
     bases = {one.sha256 if one else None for one in (model, parent.plan.model)}
     shapes = {
         (one.model.tuning, one.model.lora_rank, one.model.lora_alpha, one.precision == "float64")

@@ -35,6 +35,8 @@ class NoteEntry:
     group_passes: int | None
     replay_passes: int | None
     picked: int | None
+    written: str | None
+    """All that the writer wrote, where that is more than the note."""
 
 
 def _by_place(run: Run, slot: Slot, stage: Stage) -> dict[tuple[int, int], dict[str, Any]]:
@@ -55,6 +57,7 @@ def slot_notes(run: Run, slot: Slot) -> Iterator[NoteEntry]:
                 f"{decision['replay_passes']} of {method.replays} replays passed, "
                 f"against {decision['group_passes']} of {method.group_size} rollouts"
             )
+        written = note["sample"]["text"].strip() if note["sample"] else None
         yield NoteEntry(
             slot.seed,
             slot.step,
@@ -68,6 +71,7 @@ def slot_notes(run: Run, slot: Slot) -> Iterator[NoteEntry]:
             group_passes=decision.get("group_passes"),
             replay_passes=decision.get("replay_passes"),
             picked=decision.get("picked"),
+            written=None if written == note["text"] else written,
         )
 
 

@@ -6,6 +6,8 @@ from rshd.metrics.remarks import remarks
 from rshd.metrics.rewards import item_means
 from rshd.metrics.scoring import describe_scoring, scoring
 from rshd.metrics.totals import seed_metrics, spreads
+from rshd.read import pilot_wording
+from rshd.read.pilot import findings
 from rshd.read.text import number, table
 from rshd.receipts.run import Run
 from rshd.schemas.base import Metrics
@@ -28,6 +30,9 @@ _MAIN = (
     "chance_excess",
     "chance_low",
     "chance_high",
+    "selection_over_others",
+    "selection_over_none",
+    "selection_beaten",
     "positive_lift_tokens",
     "parameter_delta_l2",
     "tokens_training",
@@ -84,6 +89,7 @@ def facts(run: Run) -> dict[str, Any]:
         "seeds": seeds,
         "summary": {name: spread.model_dump() for name, spread in summary.items()},
         "scoring": scoring(config),
+        "pilot": pilot_wording.as_data(findings(run)) if run.sealed and not config.trains else None,
         "remarks": said,
         "verified": False,
     }

@@ -21,7 +21,7 @@ from rshd.schemas.slots import Slot, Stage
 from rshd.stages.tasks.interface import TRAIN
 from rshd.train.task import stored_problems, stored_prompter
 
-# Characters of attempts and replays in one report. This keeps it small enough to attach to an email.
+# Characters of attempts, reasoning and replays in one report. This keeps it small enough to attach to an email.
 _BUDGET = 24_000_000
 _SHORTEST = 500
 PICKED_FACTOR = 2
@@ -113,17 +113,23 @@ class _Packer:
             texts = note.origin, note.outcome, note.reason, note.text, _problem_text(problem), problem.answer
             place = number, seed, step, note.round, note.position, note.index
             self.rows.append([*place, *map(self._number, texts), note.picked, note.span])
+        written = {
+            f"{one.round}-{one.position}-{one.index}": self._ends(one.written, self.limit)
+            for one in notes
+            if one.written
+        }
         replays: dict[str, list[Any]] = {}
         for key, replay in self._replays(run, slots, pieces):
             replays.setdefault(key, []).append(replay)
-        self.steps[f"{number}-{seed}-{step}"] = _pack({"attempts": attempts, "replays": replays})
+        self.steps[f"{number}-{seed}-{step}"] = _pack({"attempts": attempts, "replays": replays, "written": written})
 
 
 def _limit(members: Sequence[Member]) -> int:
     """An equal share of the budget for each response; a picked replay has a larger one."""
     totals = [training.total for member in members for training in member.trainings]
     shares = sum(
-        one.get("rollouts_failed", 0) + one.get("replays", 0) + (PICKED_FACTOR - 1) * one["notes_admitted"]
+        sum(one.get(name, 0) for name in ("rollouts_failed", "notes_written", "replays"))
+        + (PICKED_FACTOR - 1) * one["notes_admitted"]
         for one in totals
         if one.get("notes_written")
     )

@@ -62,7 +62,7 @@ class WeightHistory:
         trainer.begin(seed, start_of(run, seed))
         if path:
             trainer.restore(weights.load(path))
-        for number in range(start + 1, step + 1):
+        for number in range(start + 1, step + 1) if run.config.trains else ():
             trainer.backward(batch_of(run.step(seed, number), run.config, trainer.reference))
             trainer.step(rate_share(run.config, number))
         if not self._recorded(seed, step) <= {trainer.digest()}:

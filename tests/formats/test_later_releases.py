@@ -23,7 +23,7 @@ CHANGES = {
         "    note_words: Positive",
         "    added: Positive = 3\n    note_words: Positive",
     ),
-    "a metric": ("metrics", "metrics/stages.py", '"updates": 1,', '"updates": 1, "added": len(update.scored),'),
+    "a metric": ("metrics", "metrics/stages.py", '"loss": update.loss,', '"loss": update.loss, "added": 1,'),
     "a remark": ("metrics", "metrics/remarks.py", "admitted by luck too", "admitted by chance as well"),
     "a verdict": (
         "graders",

@@ -15,6 +15,7 @@ from rshd.receipts.run import Run
 from rshd.schemas.slots import Slot, Stage
 from rshd.schemas.step import Step
 from rshd.stages.policy.train import weights
+from rshd.stages.policy.train.batch import NO_MOVEMENT
 from rshd.stages.policy.train.schedule import rate_share
 from rshd.stages.policy.train.trainer import Trainer, trained_weights
 from rshd.train.weight_history import start_of
@@ -67,9 +68,11 @@ class Retrace:
     def _update(self, slot: Slot, step: Step) -> None:
         """Checks 4.1 to 4.3, as far as they need no checkpoint."""
         trainer, results, update = self.trainer, self.results, step.update
-        with results.must(checks.WEIGHTS, 0), blaming(slot):
-            plain_backward(trainer.policy, step, self.run.config)
-            movement = trainer.step(rate_share(self.run.config, slot.step))
+        movement = NO_MOVEMENT
+        if self.run.config.trains:
+            with results.must(checks.WEIGHTS, 0), blaming(slot):
+                plain_backward(trainer.policy, step, self.run.config)
+                movement = trainer.step(rate_share(self.run.config, slot.step))
         if self.checks_updates:
             with results.must(checks.GRADIENT):
                 expect(slot, "gradient_norm", movement.gradient_norm, update.gradient_norm)

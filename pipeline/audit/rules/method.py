@@ -130,11 +130,13 @@ def check_loss(slot: Slot, step: Step, config: Config, exact: bool) -> None:
     same(slot, "loss", grpo + method.distill_weight * aux, update.loss)
 
 
-def check_lineage(slot: Slot, step: Step, left: str | None) -> None:
+def check_lineage(slot: Slot, step: Step, left: str | None, config: Config) -> None:
     """Check 2.8. `left` is what the last update left."""
     due = left or step.rollouts[0].weights_sha256
     if slot.stage is Stage.UPDATE:
         expect(slot, "weights_before", due, step.update.weights_before)
+        if not config.trains:
+            expect(slot, "a pilot's weights_after", due, step.update.weights_after)
     for rollout in step.rollouts if slot.stage is Stage.ROLLOUT else ():
         expect(named(slot, rollout), "weights_sha256", due, rollout.weights_sha256)
 

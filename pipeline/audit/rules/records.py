@@ -27,7 +27,7 @@ from rshd.stages.tasks.interface import TRAIN
 from rshd.train.failures import refuse_unusable_grades
 
 _SINCE_FORMAT_2 = re.compile(
-    r"(^|\.)reward[._]|^(entropy|kl$|learning_rate)|^(responses|rollouts)_(undecided|skipped)|not_screened"
+    r"(^|\.)reward[._]|^(entropy|kl$|learning_rate|selection_)|^(responses|rollouts)_(undecided|skipped)|not_screened"
 )
 
 
@@ -85,7 +85,7 @@ def _seed(run: Run, seed: int, auditor: AuditTask, results: Results) -> Counter[
             _slot(slot, step, run, auditor, results)
             if slot.stage in (Stage.ROLLOUT, Stage.UPDATE):
                 with results.must(checks.LINEAGE):
-                    method.check_lineage(slot, step, left)
+                    method.check_lineage(slot, step, left, config)
             if slot.stage is Stage.UPDATE:
                 left = step.update.weights_after
             with results.must(checks.METRICS), computable(slot):

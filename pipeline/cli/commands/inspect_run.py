@@ -7,8 +7,9 @@ import typer
 
 from rshd.cli import terminal
 from rshd.cli.arguments import AsJson, RunFolder
-from rshd.read import summary
+from rshd.read import pilot_wording, summary
 from rshd.read.notes import describe, read_notes
+from rshd.read.pilot import findings
 from rshd.receipts.run import Run
 
 
@@ -18,8 +19,11 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Print what a run claims: its commit, digests and each seed's metrics."""
-    facts = summary.facts(Run(folder))
+    run = Run(folder)
+    facts = summary.facts(run)
     terminal.say_json(facts) if as_json else terminal.say(summary.describe(facts, everything))
+    if facts["pilot"] and not as_json:
+        terminal.say(f"\n{pilot_wording.describe(findings(run))}")
 
 
 def notes(

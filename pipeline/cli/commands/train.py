@@ -1,4 +1,4 @@
-"""`rshd run` and `rshd resume`."""
+"""`rshd run`, `rshd pilot` and `rshd resume`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,10 +8,15 @@ import typer
 
 from rshd.cli import terminal
 from rshd.cli.arguments import AsJson, RunFolder
-from rshd.read import summary
+from rshd.read import pilot_wording, summary
+from rshd.read.pilot import findings
 from rshd.receipts.run import Run
 from rshd.schemas.errors import Refused
 
+Params = Annotated[Path | None, typer.Argument(metavar="[PARAMS.yaml]", help="A file of settings.")]
+Preset = Annotated[str | None, typer.Option(help="diagnostic (the default), control, smol, standard or paper.")]
+Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder. By default one in runs/.")]
 Live = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Also log each step's metrics there; by default with DVCLive.")
 ]
@@ -31,21 +36,22 @@ def _finish(open_run: Callable[[], Run], live: Path | None, log: list[str] | Non
     except Interrupted as stop:
         terminal.tell(f"rshd: {stop}")
         raise typer.Exit(128 + stop.signal_number) from None
-    if finished:
+    if finished and not finished.config.trains:
+        found = findings(finished)
+        terminal.say_json(pilot_wording.as_data(found)) if as_json else terminal.say(pilot_wording.describe(found))
+    elif finished:
         facts = summary.facts(finished)
         terminal.say_json(facts) if as_json else terminal.say(summary.describe(facts))
 
 
 def run(
-    params: Annotated[Path | None, typer.Argument(metavar="[PARAMS.yaml]", help="A file of settings.")] = None,
-    preset: Annotated[
-        str | None, typer.Option(help="diagnostic (the default), control, smol, standard or paper.")
-    ] = None,
+    params: Params = None,
+    preset: Preset = None,
     seeds: Annotated[str | None, typer.Option(help="For example 42,43,44.")] = None,
     steps: Annotated[int | None, typer.Option(help="Updates per seed.")] = None,
     device: Annotated[str | None, typer.Option(help="cpu or cuda.")] = None,
-    set_: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder. By default one in runs/.")] = None,
+    set_: Set = None,
+    out: Out = None,
     plan_only: Annotated[
         bool, typer.Option("--plan-only", help="Stop after plan.json, to hand it over; `rshd resume` trains.")
     ] = False,
@@ -64,6 +70,17 @@ def run(
         terminal.say_json({"plan": plan}) if as_json else terminal.say(plan)
         return
     _finish(lambda: planning.start(config, out), live, log, as_json)
+
+
+def pilot(
+    params: Params = None, preset: Preset = None, set_: Set = None, out: Out = None, as_json: AsJson = False
+) -> None:
+    """Test whether notes help this model on this data, and project what training would cost. Changes no weight."""
+    from rshd.plan import planning, settings
+    from rshd.plan.pilot import pilot_of
+
+    config = pilot_of(settings.load_config(params, preset, set_ or []))
+    _finish(lambda: planning.start(config, out), None, None, as_json)
 
 
 def _interrupted(path: Path) -> Run:

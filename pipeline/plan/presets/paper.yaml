@@ -26,7 +26,7 @@ method:
 sampling:
   max_tokens: 3072
   temperature: 1.0 # ours
-  note_tokens: 160 # ours
+  note_tokens: 384 # ours
 prompts: # ours, as are the default note and revision prompts
   problem: "{{ problem }}\n\nWork step by step, and put the final answer in \\boxed{}."
 optimizer: # ours

@@ -58,13 +58,18 @@ function block(label, ...content) {
   return make("div", "block", make("h4", "", ...label), make("div", "text", ...content));
 }
 
-function response(label, { mark, finish, tokens, head, omitted, tail }, clip) {
+function ends({ head, omitted, tail }, clip) {
   const lifted = typeof head !== "string";
   const show = (part) => (lifted ? shaded(part, clip) : part);
   const gap = omitted && make("span", "gap", `${counted(omitted, lifted ? "token" : "character")} left out`);
+  return [show(head), ...(gap ? [gap, show(tail)] : [])];
+}
+
+function response(label, { mark, finish, tokens, ...text }, clip) {
+  const lifted = typeof text.head !== "string";
   const facts = `${counted(tokens, "token")}${finish === "stop" ? "" : ", cut off"}${lifted ? ", shaded by lift" : ""}`;
   const heading = [label, make("span", `mark ${mark}`, mark), make("span", "facts", facts)];
-  return block(heading, show(head), ...(gap ? [gap, show(tail)] : []));
+  return block(heading, ...ends(text, clip));
 }
 
 const noteId = ({ run, seed, step, round, position, index }) => [run, seed, step, round, position, index].join("-");
@@ -82,9 +87,10 @@ function link(note, text) {
 
 async function noteDetails(note, index, words) {
   const { runs, strings } = index;
-  const { attempts, replays } = await unpack(`step-${note.run}-${note.seed}-${note.step}`);
+  const { attempts, replays, written } = await unpack(`step-${note.run}-${note.seed}-${note.step}`);
   const { arm, clip } = runs[note.run];
   const place = `${note.position}-${note.index}`;
+  const reasoning = written[`${note.round}-${place}`];
   const tries = (replays[`${note.round}-${place}`] ?? []).map((replay, number) =>
     response(`Replay ${number + 1}${number === note.picked ? ", picked" : ""}`, replay, clip),
   );
@@ -96,6 +102,7 @@ async function noteDetails(note, index, words) {
     ...revised(note, index),
     make("div", "pair", block(["Problem"], ...marked(strings[note.problem], words)), block(["Reference answer"], strings[note.answer])),
     response("Failed attempt", attempts[place]),
+    ...(reasoning ? [block(["All that the writer wrote"], ...ends(reasoning))] : []),
     ...(tries.length ? tries : [make("p", "facts", "This note was not replayed.")]),
   );
 }

@@ -16,8 +16,8 @@ from rshd.schemas.graders import Graders
 from rshd.schemas.problem import Problem
 from rshd.schemas.records import Grade, Leak
 from rshd.stages.policy.interface import Completion, Pair, Request
-from rshd.stages.policy.train.batch import Batch, Scores
-from rshd.stages.policy.train.trainer import Movement, Start, Trainer
+from rshd.stages.policy.train.batch import Batch, Movement, Scores
+from rshd.stages.policy.train.trainer import Start, Trainer
 from rshd.stages.tasks.interface import Attempts, Judge, Unscreened
 from rshd.train.distributed.group import joined
 from rshd.train.distributed.member import Failed, Member, OnTrainer, Order
@@ -130,9 +130,14 @@ class _TeamTrainer(Trainer):
         calls = (partial(Trainer.reference, pairs=[pairs[number] for number in share]) for share in shares)
         return _in_order(shares, self._each(calls))
 
+    def _scores(self, call: Callable[[Trainer], Scores]) -> Scores:
+        return {number: score for part in self._all(call) for number, score in part.items()}
+
+    def forward(self, batch: Batch) -> Scores:
+        return self._scores(partial(Trainer.forward, batch=batch))
+
     def backward(self, batch: Batch) -> Scores:
-        parts = self._all(partial(Trainer.backward, batch=batch))
-        return {number: score for part in parts for number, score in part.items()}
+        return self._scores(partial(Trainer.backward, batch=batch))
 
 
 @contextmanager

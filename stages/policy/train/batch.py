@@ -48,6 +48,16 @@ class Score:
 Scores = dict[int, Score]
 
 
+@dataclass(frozen=True)
+class Movement:
+    gradient_norm: float
+    step_l2: float
+
+
+# A pilot's.
+NO_MOVEMENT = Movement(0.0, 0.0)
+
+
 def loss_of(scores: list[Score]) -> float:
     """The correctly rounded sum, which no order changes."""
     return math.fsum(term for score in scores for term in score.terms) + 0.0

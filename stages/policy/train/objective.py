@@ -25,7 +25,7 @@ def distillation_terms(teacher_T: Tensor, student_T: Tensor, clip: float, tokens
 
 
 def backward(policy: Policy, batch: Batch, share: Share = ALL) -> Scores:
-    """Add the gradient of this share of the batch to the policy's, one pack at a time."""
+    """Add the gradient of this share of the batch to the policy's, one pack at a time, if autograd is on."""
     pairs = [item.pair for item in batch.rewarded] + [item.student for item in batch.distilled]
     split, tokens = len(batch.rewarded), sum(len(item.teacher) for item in batch.distilled)
     scores = {}
@@ -40,7 +40,8 @@ def backward(policy: Policy, batch: Batch, share: Share = ALL) -> Scores:
                 teachers[number] = logprobs_T.new_tensor(batch.distilled[number - split].teacher).requires_grad_()
                 terms[number] = distillation_terms(teachers[number], logprobs_T, batch.clip, tokens)
             factors.append(torch.full_like(logprobs_T, 1.0 if number < split else batch.distill_weight))
-        torch.autograd.backward(list(terms.values()), factors)
+        if torch.is_grad_enabled():
+            torch.autograd.backward(list(terms.values()), factors)
         leaked = {number: tuple(one.grad.tolist()) for number, one in teachers.items() if one.grad is not None}
         for number, terms_T in terms.items():
             scores[number] = Score(tuple(logprobs[number].tolist()), tuple(terms_T.tolist()), leaked.get(number))

@@ -5,6 +5,8 @@ from rshd.schemas.config import Config
 
 def rate_share(config: Config, step: int) -> float:
     """Of the peak, at the run's step with this number, from 1. A warm-up starts at 0, as in transformers."""
+    if not config.trains:
+        return 0.0
     optimizer, before = config.optimizer, config.optimizer_steps_before
     done, warmup, length = before + step - 1, optimizer.warmup_steps, optimizer.schedule_steps or before + config.steps
     if done < warmup:

@@ -13,18 +13,12 @@ from rshd.schemas.config import OptimizerConfig
 from rshd.schemas.errors import Damaged, Refused
 from rshd.stages.policy.interface import Completion, Pair, Policy, Request, Share
 from rshd.stages.policy.train import objective, optimizer, weights
-from rshd.stages.policy.train.batch import Batch, Scores
+from rshd.stages.policy.train.batch import Batch, Movement, Scores
 from rshd.stages.policy.train.shards import Peers, Shards
 
 WEIGHTS = "weights/"
 # As in torch's own gradient clipping.
 _CLIP_EPSILON = 1e-6
-
-
-@dataclass(frozen=True)
-class Movement:
-    gradient_norm: float
-    step_l2: float
 
 
 @dataclass(frozen=True)
@@ -149,6 +143,11 @@ class Trainer:
         found = {number: tuple(one.tolist()) for part in self.policy.score(pairs) for number, one in part.items()}
         self._put(current)
         return [found[number] for number in range(len(pairs))]
+
+    @torch.no_grad()
+    def forward(self, batch: Batch) -> Scores:
+        """The scores that `backward` would give, and no gradient."""
+        return objective.backward(self.policy, batch, Share(self._peers.rank, self._peers.size))
 
     def backward(self, batch: Batch) -> Scores:
         """Leaves each parameter's gradient with its owner. Peers share out whole packs, and return their own scores."""
