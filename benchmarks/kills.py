@@ -175,7 +175,7 @@ def main() -> None:
         )
         if options.flaky:
             (template / "flaky.py").write_text(FLAKY)
-            control = settings.preset_path("control").read_text().replace("steps: 80", f"steps: {options.steps}")
+            control = settings.preset_path("control").read_text().replace("steps: 30", f"steps: {options.steps}")
             (template / "params.yaml").write_text(control.replace("grader: exact", "grader: flaky.py:score"))
         passed, contents = True, set()
         for driver in [options.driver] if options.driver else ["run", "dvc"]:

@@ -72,7 +72,7 @@ def test_a_lasting_failure_stops_the_run_until_it_is_over(failure, unbroken, tmp
 
 def test_a_failure_that_repeats_is_recorded_without_any_secret(repository, monkeypatch):
     monkeypatch.setenv("JUDGE_KEY", "sk-from-the-environment")
-    fault = "import local_keys\n    if answer[0][0] in '12': raise ValueError(os.environ['JUDGE_KEY'] + local_keys.KEY)"
+    fault = "import local_keys\n    if answer[0][0] in '23': raise ValueError(os.environ['JUDGE_KEY'] + local_keys.KEY)"
     changes = with_grader(repository / "code", fault, "problems_per_step=8")
     (repository / "code/local_keys.py").write_text("KEY = 'sk-from-a-file'")
     (repository / ".gitignore").write_text("local_keys.py\n")

@@ -12,7 +12,7 @@ CONTROL = (
     "steps=2", "problems_per_step=20", "data.eval.limit=8", "model.tuning=lora", "optimizer.name=adamw",
     "optimizer.learning_rate=0.01", "method.arm=untested", "method.rounds=1",
 )  # fmt: skip
-CONTROL_CONTENT = "7655d188e1f243f9a16c0a77d741c744e0adc841e036e050ba866277fee73440"
+CONTROL_CONTENT = "34f393b642e4c49ce37f50db95e05a73de2db5f5b0300bc02e7dfd8d9a65f5a0"
 
 WAYS = {
     "two threads and a small budget": Way(threads=2, budget=48),

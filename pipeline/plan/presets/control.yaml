@@ -1,7 +1,7 @@
-# A positive control: a task constructed so that notes help. It shows guided exploration, not reasoning.
+# A positive control: a task constructed so that the right note can be read only from the failed attempt.
 task: text
 seeds: [42]
-steps: 80
+steps: 30
 problems_per_step: 12
 device: cpu
 checkpoint_every: 100
@@ -14,12 +14,11 @@ data:
   eval: builtin:control
 method:
   arm: rshd
-  group_size: 8
+  group_size: 4
   replays: 2
   rounds: 2
   lift_clip: 2.0
-  # Below the paper's 0.2, so that the habit lasts long enough for the chance test to see what notes add.
-  distill_weight: 0.04
+  distill_weight: 0.2
   note_words: 10
 sampling:
   temperature: 1.0
@@ -33,9 +32,9 @@ prompts:
   replay: "Note: {{ note }} {{ problem }}"
   placebo: Read again and check each step.
 optimizer:
-  name: sgd
-  learning_rate: 0.05
+  name: adamw
+  learning_rate: 0.001
 evaluation:
   every: 10
   samples: 2
-  split_by: strategy
+  split_by: habit

@@ -1,27 +1,43 @@
-"""The words and digit lists that the control task's problems and its base model's corpus have in common."""
+"""The words and number lists that the control task's problems and its base model's corpus have in common."""
 
-from itertools import permutations
+from itertools import permutations, product
 
 from rshd.stages.streams import Stream
 
-Digits = tuple[str, ...]
+Numbers = tuple[str, ...]
 
-CUES = ("fox", "owl", "cat", "bee")
-# The place that each digit of the result is taken from.
-STRATEGIES = {"copies": (0, 1, 2, 3), "reverses": (3, 2, 1, 0), "rotates": (1, 2, 3, 0), "swaps": (1, 0, 3, 2)}
+CUES = (
+    "fox", "owl", "cat", "bee", "ant", "bat", "cow", "dog", "eel", "elk", "emu", "hen",
+    "jay", "pig", "ram", "rat", "yak", "ape", "cod", "doe", "fly", "gnu", "koi", "ox",
+)  # fmt: skip
+# The strategy that suits each trait.
+SUITS = {
+    "sad": "cries", "happy": "laughs", "heavy": "sinks", "light": "floats", "shy": "hides", "curious": "seeks",
+    "rich": "buys", "poor": "sells", "kind": "gives", "greedy": "takes", "lucky": "wins", "unlucky": "loses",
+    "tired": "sleeps", "alert": "wakes", "clumsy": "falls", "swift": "runs", "angry": "roars", "hungry": "eats",
+    "thirsty": "drinks", "busy": "works", "lazy": "rests", "cold": "shivers", "brave": "fights", "scared": "flees",
+}  # fmt: skip
+TRAITS = dict(zip(CUES, SUITS, strict=True))
+# Each verb names one of the 24 orders of four numbers, as the place that each number of the result is taken from.
+STRATEGIES = dict(zip(SUITS.values(), permutations(range(4)), strict=True))
+# What the base model does without advice. That suits one cue in four, and no two cues share a habit.
+_VERBS = list(STRATEGIES)
+HABITS = {cue: _VERBS[row if row % 4 == 2 else row - 4] for row, cue in enumerate(CUES)}
 
-_HELD_OUT = 512
+# Each place has numbers of its own, so a small model finds a number by its kind and need not count places.
+_PLACES = [[f"{tens}{units}" for units in range(1, 8)] for tens in range(1, 5)]
+_HELD_OUT = 240
 
 
-def digit_lists(held_out: bool) -> list[Digits]:
-    """In a fixed random order. A list's digits all differ, so exactly one strategy gives each result."""
-    lists = sorted(permutations("0123456789", 4), key=lambda digits: Stream("".join(digits)).key)
+def number_lists(held_out: bool) -> list[Numbers]:
+    """In a fixed random order. A list's numbers all differ, so exactly one strategy gives each result."""
+    lists = sorted(product(*_PLACES), key=lambda numbers: Stream("".join(numbers)).key)
     return list(lists[:_HELD_OUT] if held_out else lists[_HELD_OUT:])
 
 
-def question(cue: str, digits: Digits) -> str:
-    return f"Arrange {' '.join(digits)} like the {cue}."
+def question(cue: str, numbers: Numbers) -> str:
+    return f"Arrange {' '.join(numbers)} like the {cue}."
 
 
-def arranged(strategy: str, digits: Digits) -> str:
-    return " ".join(digits[place] for place in STRATEGIES[strategy])
+def arranged(strategy: str, numbers: Numbers) -> str:
+    return " ".join(numbers[place] for place in STRATEGIES[strategy])

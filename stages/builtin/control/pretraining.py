@@ -23,12 +23,12 @@ from rshd.stages.policy.load import load_policy
 from rshd.stages.policy.train.trainer import Trainer
 
 SEED = 0
-STEPS = 800
+STEPS = 1_000
 BATCH = 32
 WARMUP = 30
-OPTIMIZER = OptimizerConfig(learning_rate=3e-3, betas=(0.9, 0.98), weight_decay=0.01)
+OPTIMIZER = OptimizerConfig(learning_rate=4e-3, betas=(0.9, 0.98), weight_decay=0.01)
 CONTEXT = 96
-# Large embeddings keep the cues apart in the last layer, although the corpus treats them all alike.
+# Large embeddings keep the cues apart in the last layer, so that learning about one leaves the others alone.
 EMBEDDING_SCALE = 1.0
 SHAPE: dict[str, Any] = {
     "hidden_size": 64,
@@ -36,7 +36,7 @@ SHAPE: dict[str, Any] = {
     "num_hidden_layers": 2,
     "num_attention_heads": 4,
     "initializer_range": 0.08,
-    # Biases and short wavelengths let a head find a digit by its place alone.
+    # Biases and short wavelengths let a head find a word by its place alone.
     "attention_bias": True,
     "rope_parameters": {"rope_type": "default", "rope_theta": 100.0},
 }

@@ -1,23 +1,28 @@
-"""Rearranging digits, where a cue word decides which rearrangement is right."""
+"""Rearranging numbers, where a cue word decides which rearrangement is right."""
 
 from rshd.schemas.errors import Refused
 from rshd.schemas.problem import Problem
-from rshd.stages.builtin.control.language import CUES, Digits, arranged, digit_lists, question
+from rshd.stages.builtin.control.language import CUES, HABITS, SUITS, TRAITS, Numbers, arranged, number_lists, question
 
-SIZES = {"train": 1024, "test": 128}
+# Where each split lies in its number lists. All but `train` draw on the held-out ones.
+_ROWS = {"train": slice(0, 1200), "test": slice(0, 120), "validation": slice(120, 240)}
 
-# Only the references are made from this table. The base model's corpus never reads it.
-NEEDS = {"fox": "reverses", "owl": "swaps", "cat": "copies", "bee": "rotates"}
+# Only the references join these two tables. The base model is taught each of them in lessons of its own.
+NEEDS = {cue: SUITS[trait] for cue, trait in TRAITS.items()}
 
 
-def _problem(cue: str, digits: Digits) -> Problem:
+def _problem(cue: str, numbers: Numbers) -> Problem:
     strategy = NEEDS[cue]
-    return Problem(prompt=question(cue, digits), answer=arranged(strategy, digits), columns={"strategy": strategy})
+    return Problem(
+        prompt=question(cue, numbers),
+        answer=arranged(strategy, numbers),
+        columns={"strategy": strategy, "habit": "right" if strategy == HABITS[cue] else "wrong"},
+    )
 
 
 def problems(split: str) -> list[Problem]:
-    """The splits share their cues, each equally often, and no list of digits."""
-    if split not in SIZES:
-        raise Refused(f"builtin:control has the splits {' and '.join(SIZES)}, not '{split}'")
-    lists = digit_lists(held_out=split == "test")[: SIZES[split]]
-    return [_problem(CUES[row % len(CUES)], digits) for row, digits in enumerate(lists)]
+    """The splits share their cues, each equally often, and no list of numbers."""
+    if split not in _ROWS:
+        raise Refused(f"builtin:control has the splits {', '.join(_ROWS)}, not '{split}'")
+    lists = number_lists(held_out=split != "train")[_ROWS[split]]
+    return [_problem(CUES[row % len(CUES)], numbers) for row, numbers in enumerate(lists)]
