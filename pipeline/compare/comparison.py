@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from itertools import combinations
 from statistics import fmean
+from typing import Any
 
 from rshd.audit.files.integrity import refuse_damaged
-from rshd.compare.pairing import pair_up
+from rshd.compare.pairing import pair_up, tuned_settings
 from rshd.metrics.held_out import PREFIX
 from rshd.metrics.intervals import mean_interval
 from rshd.receipts.run import Run
@@ -62,6 +63,8 @@ class Comparison:
     contrasts: tuple[Contrast, ...]
     """Each pair once for each metric, in the order of `Arm`, so RSHD comes first."""
     remarks: tuple[str, ...]
+    tuned: dict[str, dict[Arm, Any]]
+    """Each arm's value of the settings that were allowed to differ, and do."""
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -149,7 +152,7 @@ def _remarks(runs: Sequence[Run], arms: Sequence[ArmResult], contrasts: Sequence
         yield "The task is a constructed one, and no evidence about reasoning."
 
 
-def compare(runs: Sequence[Run], metric: str | None = None) -> Comparison:
+def compare(runs: Sequence[Run], metric: str | None = None, may_differ: Sequence[str] = ()) -> Comparison:
     """By default on each held-out set's final pass rate, and with no such set on the training pass rate.
 
     Where there is no pass rate, on the mean reward.
@@ -157,7 +160,7 @@ def compare(runs: Sequence[Run], metric: str | None = None) -> Comparison:
     for run in runs:
         if not run.sealed:
             raise Refused(f"{run.path} is unfinished and cannot be compared; finish it with `rshd resume`")
-    paired = pair_up(runs)
+    paired = pair_up(runs, may_differ)
     for run in runs:
         refuse_damaged(run.path)
     prefixes = [f"{PREFIX}{name}." for name in sorted(runs[0].config.data.eval)] or [""]
@@ -170,4 +173,4 @@ def compare(runs: Sequence[Run], metric: str | None = None) -> Comparison:
     contrasts = tuple(
         contrast(one, other, name, resolutions[name]) for name in metrics for one, other in combinations(arms, 2)
     )
-    return Comparison(arms, contrasts, tuple(_remarks(runs, arms, contrasts)))
+    return Comparison(arms, contrasts, tuple(_remarks(runs, arms, contrasts)), tuned_settings(runs))

@@ -1,10 +1,12 @@
 """Which runs make one experiment: equal in all but the arm and the step count, and with the same seeds."""
 
+import difflib
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import Any
 
+from rshd.plan.changes import flatten
 from rshd.read.diff import plan_differences
 from rshd.receipts import layout
 from rshd.receipts.run import Run
@@ -60,23 +62,44 @@ def _matters(key: str, left: Any, right: Any) -> bool:
     return not any(fnmatchcase(key, pattern) for pattern in _FREE)
 
 
-def _refuse_confounded(one: Run, other: Run) -> None:
+def _settings(run: Run) -> dict[str, Any]:
+    return dict(flatten(run.config.model_dump(mode="json")))
+
+
+def _within(key: str, names: Sequence[str]) -> bool:
+    return any(f"{key}.".startswith(f"{name}.") for name in names)
+
+
+def _refuse_unknown(names: Sequence[str], run: Run) -> None:
+    keys = list(_settings(run))
+    for name in names:
+        if not any(_within(key, [name]) for key in keys):
+            near = difflib.get_close_matches(name, [*keys, *(key.partition(".")[0] for key in keys)], n=1)
+            hint = f"did you mean '{near[0]}'?" if near else "name one as for --set, such as optimizer.learning_rate"
+            raise Refused(f"--may-differ: there is no setting '{name}'; {hint}")
+
+
+def _refuse_confounded(one: Run, other: Run, may_differ: Sequence[str] = ()) -> None:
+    allowed = [f"config.{name}" for name in may_differ]
     found = [
         key.removeprefix("files.")
         if key.startswith("files.")
         else f"{key.removeprefix('config.')} ({left!r:.40} against {right!r:.40})"
         for key, (left, right) in plan_differences(one, other).items()
-        if _matters(key, left, right)
+        if _matters(key, left, right) and not _within(key, allowed)
     ]
     if found:
         more = f" and {len(found) - _NAMED} more" if len(found) > _NAMED else ""
         raise Refused(
             f"{one.path} and {other.path} differ in more than the arm and step count: "
-            f"{', '.join(found[:_NAMED])}{more}. Run both with the same settings, data, model and source."
+            f"{', '.join(found[:_NAMED])}{more}. Run both with the same settings, data, model and source, "
+            "or name settings that were tuned for each arm with `rshd compare --may-differ`."
         )
 
 
 def _by_seed(arm: Arm, runs: Sequence[Run]) -> dict[int, Run]:
+    for other in runs[1:]:
+        _refuse_confounded(runs[0], other)
     found: dict[int, Run] = {}
     for run in runs:
         for seed in run.config.seeds:
@@ -94,10 +117,26 @@ def _by_seed(arm: Arm, runs: Sequence[Run]) -> dict[int, Run]:
     return dict(sorted(found.items()))
 
 
-def pair_up(runs: Sequence[Run]) -> dict[Arm, dict[int, Run]]:
-    """The run that holds each seed of each arm."""
+def tuned_settings(runs: Sequence[Run]) -> dict[str, dict[Arm, Any]]:
+    """Of runs that pair up: each arm's value of the settings that differ only by leave of `may_differ`."""
+    arms = {arm: _settings(run) for arm in Arm for run in runs if run.config.method.arm is arm}
+    keys = {
+        key.removeprefix("config.")
+        for other in runs[1:]
+        for key, values in plan_differences(runs[0], other).items()
+        if key.startswith("config.") and _matters(key, *values)
+    }
+    return {key: {arm: values.get(key) for arm, values in arms.items()} for key in sorted(keys)}
+
+
+def pair_up(runs: Sequence[Run], may_differ: Sequence[str] = ()) -> dict[Arm, dict[int, Run]]:
+    """The run that holds each seed of each arm.
+
+    `may_differ` names settings, or whole sections, that may differ between arms, though never within one.
+    """
     for other in runs[1:]:
-        _refuse_confounded(runs[0], other)
+        _refuse_unknown(may_differ, other)
+        _refuse_confounded(runs[0], other, may_differ)
     members = {arm: [run for run in runs if run.config.method.arm is arm] for arm in Arm}
     arms = {arm: _by_seed(arm, found) for arm, found in members.items() if found}
     if len(arms) < 2:

@@ -126,6 +126,34 @@ def test_another_difference_is_refused_by_name(runs, tmp_path, change):
         pair_up([runs["rshd-2"], plan(tmp_path / "run", "seeds=2", GRPO, change)])
 
 
+def test_named_settings_may_differ_between_arms_and_are_printed(runs, tmp_path):
+    tuned = train(tmp_path / "run", "seeds=2", "steps=1", GRPO, "optimizer.learning_rate=0.5", "optimizer.name=adamw")
+    paths = runs["rshd-2"].path, tuned.path
+    for allowed, named in (
+        ((), "--may-differ"),
+        (("--may-differ", "optimizer.name"), "optimizer.learning_rate (0.06 against 0.5)"),
+        (("--may-differ", "optimiser"), "did you mean 'optimizer'"),
+        (("--may-differ", "optimizer.learning"), "no setting 'optimizer.learning'"),
+        (("--may-differ", "*"), "no setting '*'"),
+        (("--may-differ", ""), "no setting ''"),
+    ):
+        done = cli("compare", *paths, *allowed)
+        assert (done.returncode, named in done.stderr) == (2, True)
+    both = "--may-differ", "optimizer.name", "--may-differ", "optimizer.learning_rate"
+    lines = [line.split() for line in cli("compare", *paths, *both).stdout.splitlines()]
+    assert ["optimizer.learning_rate", "0.06", "0.5"] in lines
+    assert json.loads(cli("compare", *paths, "--may-differ", "optimizer", "--json").stdout)["tuned"] == {
+        "optimizer.learning_rate": {"rshd": 0.06, "grpo": 0.5},
+        "optimizer.name": {"rshd": "sgd", "grpo": "adamw"},
+    }
+
+
+def test_no_setting_may_differ_within_an_arm(runs, tmp_path):
+    other = plan(tmp_path / "run", "seeds=2", "steps=2", GRPO, "optimizer.learning_rate=0.5")
+    with pytest.raises(Refused, match=r"optimizer\.learning_rate"):
+        pair_up([runs["rshd"], runs["grpo-a"], other], ["optimizer"])
+
+
 def test_files_count_by_content_and_not_by_path(text_settings, tmp_path):
     given = dict(one.split("=", 1) for one in text_settings)
     data = shutil.copy(given["data.eval"], tmp_path / "moved.jsonl")
@@ -139,7 +167,7 @@ def test_files_count_by_content_and_not_by_path(text_settings, tmp_path):
     grader.write_text(grader.read_text().replace("% 3", "% 2"))
     (model / "config.json").write_text((model / "config.json").read_text() + "\n")
     with pytest.raises(Refused) as refusal:
-        pair_up([first, plan(tmp_path / "changed", *moved, preset="smol")])
+        pair_up([first, plan(tmp_path / "changed", *moved, preset="smol")], ["data", "grader", "model"])
     assert all(name in str(refusal.value) for name in ("eval-test.jsonl", "reward.py", "model.sha256"))
 
 

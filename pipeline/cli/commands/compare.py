@@ -42,6 +42,12 @@ def _describe(found: "Comparison", settings: dict[str, str]) -> str:
     ]
     heading = f"Paired by seed: {', '.join(map(str, found.arms[0].seeds))}"
     summary = table(["arm", "steps", "tokens", *metrics], arms)
+    if found.tuned:
+        rows = [[key, *(str(values[one.arm]) for one in found.arms)] for key, values in found.tuned.items()]
+        tables.append(
+            table(["allowed to differ", *(one.arm for one in found.arms)], rows)
+            + "\nA difference between arms may come from these settings, unless each arm had the same search."
+        )
     remarks = [
         *describe_scoring(settings),
         *found.remarks,
@@ -55,13 +61,17 @@ def compare(
     metric: Annotated[
         str | None, typer.Option(help="A per-seed metric. By default each held-out set's final pass rate.")
     ] = None,
+    may_differ: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SETTING", help="A setting or section, such as optimizer, that was tuned for each arm."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Say how far arms differ, with 95% intervals over seeds, and how many tokens each generated."""
     from rshd.compare import comparison
 
     runs = [Run(folder) for folder in folders]
-    found, settings = comparison.compare(runs, metric), scoring(runs[0].config)
+    found, settings = comparison.compare(runs, metric, may_differ or ()), scoring(runs[0].config)
     if as_json:
         terminal.say_json(asdict(found) | {"metrics": found.metrics, "scoring": settings})
     else:
