@@ -1,47 +1,97 @@
-"""The five arms on the control task, with GRPO at RSHD's token count.
+"""Tune every arm on the control task by the same search, then compare the arms on five fresh seeds.
 
-python benchmarks/arms.py FOLDER [--seeds 42,43,44,45,46]    arms already in FOLDER are not trained again
+    python benchmarks/arms.py FOLDER [--arms grpo,shuffled]    runs already in FOLDER are not trained again
+
+The search has seeds and held-out problems of its own. No arm gets fewer steps than RSHD, or in the end fewer tokens.
 """
 
 import argparse
+import math
 import subprocess
 import sys
-import time
 from pathlib import Path
 
-from rshd import api
+from rshd.plan import planning, settings
+from rshd.plan.parent import matched_steps
 from rshd.read.text import table
+from rshd.receipts.run import Run
 from rshd.schemas.config import Arm
+from rshd.train import runner
 
-FUNNEL = ("written", "leaked", "malformed", "no_gain", "admitted", "revised")
+GRID = [("adamw", rate) for rate in (2.5e-4, 5e-4, 1e-3, 2e-3)] + [("sgd", rate) for rate in (0.25, 0.5, 1.0)]
+SEARCH = ("seeds=101,102", "data.eval.split=validation", "evaluation.every=null")
+FRESH = ("seeds=1,2,3,4,5",)
+# An arm's tokens per step vary a little, and a run that falls short has to be made again.
+MARGIN = 1.02
 
 
-def trained(arm, folder, seeds):
-    if (folder / arm).exists():
-        return api.open_run(folder / arm)
-    matched = {"method.match_tokens": folder / Arm.RSHD} if arm is Arm.GRPO else {}
-    started = time.perf_counter()
-    run = api.run(preset="control", settings={"seeds": seeds, "method.arm": arm} | matched, out=folder / arm)
-    print(f"{arm}: {time.perf_counter() - started:.0f} s", flush=True)
+def trained(folder, overrides, arm, optimizer, steps):
+    name, rate = optimizer
+    out = folder / f"{arm}-{name}-{rate}-{steps}"
+    chosen = f"method.arm={arm}", f"optimizer.name={name}", f"optimizer.learning_rate={rate}", f"steps={steps}"
+    run = Run(out) if out.exists() else planning.start(settings.load_config(None, "control", overrides + chosen), out)
+    run = run if run.sealed else runner.complete(run, runner.RunOptions())
+    print(f"{out}: {score(run):.3f} on {tokens(run):,.0f} tokens a seed", file=sys.stderr, flush=True)
     return run
 
 
-def row(run):
+def score(run):
+    return run.seal.summary["eval_pass_rate"].mean
+
+
+def tokens(run):
+    return run.seal.summary["tokens_training"].mean
+
+
+def steps_to_match(rshd, other):
+    return max(rshd.config.steps, math.ceil(other.config.steps * MARGIN * tokens(rshd) / tokens(other)))
+
+
+def search(folder, arm, steps):
+    return {optimizer: trained(folder / "search", SEARCH, arm, optimizer, steps) for optimizer in GRID}
+
+
+def best(runs):
+    return max(runs, key=lambda optimizer: score(runs[optimizer]))
+
+
+def experiment(folder, rivals):
+    """Each arm's search, and its run on the fresh seeds with the best setting."""
+    steps = settings.load_config(None, "control").steps
+    searches = {Arm.RSHD: search(folder, Arm.RSHD, steps)}
+    chosen = best(searches[Arm.RSHD])
+    tuned, rshd = searches[Arm.RSHD][chosen], trained(folder, FRESH, Arm.RSHD, chosen, steps)
+    finals = [rshd]
+    for arm in rivals:
+        if arm is Arm.GRPO:
+            length = matched_steps(tuned)
+        else:
+            length = steps_to_match(tuned, trained(folder / "search", SEARCH, arm, chosen, steps))
+        searches[arm] = search(folder, arm, length)
+        own = best(searches[arm])
+        run = trained(folder, FRESH, arm, own, steps_to_match(rshd, searches[arm][own]))
+        while tokens(run) < tokens(rshd):
+            run = trained(folder, FRESH, arm, own, steps_to_match(rshd, run))
+        finals.append(run)
+    return searches, finals
+
+
+def by_seed(run):
     seeds = run.seal.seeds.values()
-    return [
-        run.config.method.arm,
-        " ".join(f"{one['eval_pass_rate']:.2f}" for one in seeds),
-        *(str(sum(one[f"notes_{count}"] for one in seeds)) for count in FUNNEL),
-        " ".join(f"{one['chance_excess']:+.3f}" for one in seeds if "chance_excess" in one),
-        str(sum(one["chance_beaten"] for one in seeds)),
-    ]
+    rates = " ".join(f"{one['eval_pass_rate']:.2f}" for one in seeds)
+    return [run.config.method.arm, rates, str(sum(one["chance_beaten"] for one in seeds))]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", default="42,43,44,45,46")
+    parser.add_argument("--arms", default="grpo,shuffled,placebo,untested", help="to hold against RSHD")
     arguments = parser.parse_args()
-    runs = [trained(arm, arguments.folder, arguments.seeds) for arm in Arm]
-    print(table(["arm", "held out, by seed", *FUNNEL, "chance excess", "flagged"], map(row, runs)), flush=True)
-    subprocess.run([sys.executable, "-m", "rshd", "compare", *(run.path for run in runs)], check=True)
+    searches, finals = experiment(arguments.folder, [Arm(name) for name in arguments.arms.split(",")])
+    rows = [[arm, *(f"{score(run):.3f}" for run in runs.values())] for arm, runs in searches.items()]
+    print(table(["search", *(f"{name} {rate}" for name, rate in GRID)], rows), end="\n\n")
+    print(
+        table(["arm", "held out, by seed", "flagged by the chance test"], map(by_seed, finals)), end="\n\n", flush=True
+    )
+    compare = [sys.executable, "-m", "rshd", "compare", "--may-differ", "optimizer", *(run.path for run in finals)]
+    subprocess.run(compare, check=True)
