@@ -11,7 +11,7 @@ from torch import Tensor
 
 from rshd.stages.policy.arithmetic.elementary import LOG2E, exp2, inverse, largest, power_of_two, tanh
 from rshd.stages.policy.arithmetic.products import by_length, integers, matmul
-from rshd.stages.policy.arithmetic.route import fused
+from rshd.stages.policy.arithmetic.route import fused, once
 
 TILE = 64
 # The tiles of wider heads do not fit a GPU's shared memory, so they do without the Triton kernel.
@@ -45,7 +45,7 @@ class KeyValues(NamedTuple):
 def by_largest(x: Tensor, narrow: bool) -> Pair:
     """Integers of at most 2**9, so that 64 products of two sum to at most 2**24. In the wider precisions, 2**23."""
     scale = largest(x) * (2.0**-9 if narrow else 2.0**-23)
-    return integers(x * inverse(scale), narrow), scale
+    return integers(x * once(inverse(scale)), narrow), scale
 
 
 @fused
@@ -80,7 +80,6 @@ def _exponents(dots_SKRC: Tensor, positions: Pair, spec: AttentionSpec) -> Tenso
     return torch.where((behind >= 0) & (behind < spec.window) if spec.window else behind >= 0, scores, HIDDEN)
 
 
-@fused
 def attend_tile(
     queries: Pair,
     keys: Pair,
@@ -94,7 +93,7 @@ def attend_tile(
     out, mass, peak = running
     exponents = _exponents(dots(queries, keys, narrow), positions, spec)
     higher = peak.maximum(exponents.amax(-1, keepdim=True).ceil())
-    weights, fade = exp2(exponents - higher, narrow), power_of_two(peak - higher)
+    weights, fade = once(exp2(exponents - higher, narrow)), once(power_of_two(peak - higher))
     return out * fade + mix(weights, values, narrow), mass * fade + tile_sum(weights, -1, narrow), higher
 
 
@@ -109,10 +108,9 @@ def _onto_keys(weights_SKRC: Tensor, rows: Pair, groups: int, per_unit: Tensor, 
     """Each head's share of a span in its keys' or values' gradient, as whole units, summed over a group's heads."""
     weights, whole, scales = (one.unflatten(2, (groups, -1)) for one in (weights_SKRC, *rows))
     units = (mix(weights.mT, (whole, scales), narrow) * per_unit).round().clamp(-_MOST_UNITS, _MOST_UNITS)
-    return units.double().sum(2).long()
+    return units.sum(2, dtype=torch.float64).long()
 
 
-@fused
 def attend_tile_backward(
     queries: Operand,
     dy: Operand,
@@ -132,11 +130,12 @@ def attend_tile_backward(
     """
     peak, share, expected = figures
     plain = dots(queries.for_dots, keys.for_dots, narrow)
-    probabilities = exp2(_exponents(plain, positions, spec) - peak, narrow) * share
+    probabilities = once(exp2(_exponents(plain, positions, spec) - peak, narrow) * share)
     gradients = probabilities * (dots(dy.for_dots, values, narrow) - expected) * spec.scale
     if spec.softcap:
         squashed = tanh(plain * (spec.scale / spec.softcap))
         gradients = gradients * (1 - squashed * squashed)
+    gradients = once(gradients)
     return (
         dq + mix(gradients, keys.for_mixing, narrow),
         _onto_keys(gradients, queries.for_mixing, groups, per_unit, narrow),

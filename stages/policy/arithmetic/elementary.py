@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from rshd.stages.policy.arithmetic.route import in_loops, once
+
 LN2 = 0.6931471805599453
 LOG2E = 1.4426950408889634
 TAU = 6.283185307179586
@@ -12,6 +14,8 @@ TAU = 6.283185307179586
 TINY = 2.0**-80
 # Below 2 to this power, `exp2` gives 0. So no product of a few of its results is subnormal, which is slow.
 LOWEST_POWER = -60
+# float32 values in a CPU's widest register.
+_LANES = 16
 
 
 def inverse(x: Tensor) -> Tensor:
@@ -30,6 +34,9 @@ def largest(x: Tensor) -> Tensor:
 
 def integer_sum(x: Tensor) -> Tensor:
     """Of values rounded to integers. Below 2**53 float64 holds every partial sum, so their order cannot matter."""
+    if in_loops(x) and x.stride(-1) == 1 and x.shape[-1] % _LANES == 0:
+        # The compiler's own sum over the lanes of a register takes longer than that of a short row.
+        return in_order(once(x.round().unflatten(-1, (-1, _LANES)).sum(-2, dtype=torch.float64)).split(1, -1))
     return x.round().sum(-1, keepdim=True, dtype=torch.float64)
 
 

@@ -5,7 +5,7 @@ of a dot product then reaches 2**24, so a float32 accumulator holds each exactly
 precisions the norm is under 2**26 and the accumulator is float64.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import NamedTuple
@@ -32,11 +32,21 @@ class Quantized(NamedTuple):
 
     integers: Tensor
     scale: Tensor
-    opaque: bool = False
+
+
+class _Packed(Quantized):
     """The integers are in oneDNN's own layout."""
 
 
 Blocks = list[Quantized]
+
+
+class Term(NamedTuple):
+    """One block's part in a product."""
+
+    sums: Tensor
+    row_scale: Tensor
+    column_scale: Tensor
 
 
 def integers(x: Tensor, narrow: bool) -> Tensor:
@@ -46,7 +56,7 @@ def integers(x: Tensor, narrow: bool) -> Tensor:
 @route.fused
 def by_length(x: Tensor, narrow: bool) -> tuple[Tensor, Tensor]:
     scale = length(x).clamp_min(TINY) * (1 / (_USED * 2 ** (12 if narrow else 26)))
-    return integers(x * inverse(scale), narrow), scale
+    return integers(x * route.once(inverse(scale)), narrow), scale
 
 
 def quantize(x: Tensor, narrow: bool) -> Blocks:
@@ -87,8 +97,10 @@ def _few(rows: int) -> bool:
 def matmul(a: Tensor, b: Tensor, narrow: bool, rounded: bool) -> Tensor:
     """The exact `a @ b` of integers, or with `rounded` in the narrow precision its nearest bfloat16."""
     if torch.compiler.is_compiling() and narrow and a.dim() > 2 and _few(a.shape[-2]):
-        # A loop that the compiler joins with whatever fetches `b`. Each product and partial sum is a float32.
-        sums: Tensor = (a.float()[..., None] * b.float()[..., None, :, :]).sum(-2)
+        # One loop for all rows, which the compiler joins with whatever fetches `b`. Each partial sum is a float32.
+        # It takes vectors along the axis in which most operands are contiguous, which must be that of `b`.
+        rows = (route.once(a.float().mT.contiguous()).mT if b.stride(-1) == 1 else route.once(a.float())).unbind(-2)
+        sums: Tensor = torch.stack([(row[..., None] * b.float()).sum(-2) for row in rows], -2)
         return sums.bfloat16() if rounded else sums
     multiply = torch.ops.rshd.matmul if torch.compiler.is_compiling() else torch.matmul
     sums = multiply(carried(a, narrow, rounded), carried(b, narrow, rounded))
@@ -118,11 +130,11 @@ def bfloat16_inside() -> Iterator[None]:
 def prepared(weight: Blocks, narrow: bool, rounded: bool = True) -> Blocks:
     """A second operand of `product` that serves many calls, in the layout that its kernel reads fastest."""
     blocks = []
-    for matrix, scale, _ in weight:
+    for matrix, scale in weight:
         matrix = carried(matrix, narrow, rounded or matrix.is_cuda).contiguous()
         if opaque := matrix.is_cpu and matrix.numel() >= _LARGE and onednn_serves(matrix.dtype):
             matrix = torch.ops.mkldnn._reorder_linear_weight(matrix, _TYPICAL_ROWS)
-        blocks.append(Quantized(matrix, scale, opaque))
+        blocks.append((_Packed if opaque else Quantized)(matrix, scale))
     return blocks
 
 
@@ -130,10 +142,16 @@ def _sums(left: Quantized, right: Quantized, narrow: bool, rounded: bool) -> Ten
     a, b = left.integers, right.integers
     if b.is_cuda and narrow and not rounded and route.current.carrier == torch.bfloat16:
         return torch.mm(a, b.T, out_dtype=torch.float32)
-    if not right.opaque:
+    if not isinstance(right, _Packed):
         return matmul(a, b.T, narrow, rounded)
     sums = (torch.ops.rshd.onednn_linear if torch.compiler.is_compiling() else _onednn_linear)(a.to(b.dtype), b)
     return sums.bfloat16() if rounded else sums
+
+
+def terms(a: Blocks, b: Blocks, narrow: bool, rounded: bool = True) -> list[Term]:
+    """`a @ b.T`, block by block and not yet scaled."""
+    pairs = zip(a, b, strict=True)
+    return [Term(_sums(left, right, narrow, rounded), left.scale, right.scale) for left, right in pairs]
 
 
 @route.fused
@@ -142,12 +160,16 @@ def _scaled(sums: Tensor, row_scale: Tensor, column_scale: Tensor, earlier: Tens
     return part if earlier is None else earlier + part
 
 
-def product(a: Blocks, b: Blocks, narrow: bool, rounded: bool = True) -> Tensor:
-    """`a @ b.T`. The blocks' results are added in order."""
-    out = _scaled(_sums(a[0], b[0], narrow, rounded), a[0].scale, b[0].scale, None)
-    for left, right in zip(a[1:], b[1:], strict=True):
-        out = _scaled(_sums(left, right, narrow, rounded), left.scale, right.scale, out)
+def added(blocks: Sequence[Term]) -> Tensor:
+    """In order."""
+    out = _scaled(*blocks[0], None)
+    for term in blocks[1:]:
+        out = _scaled(*term, out)
     return out
+
+
+def product(a: Blocks, b: Blocks, narrow: bool, rounded: bool = True) -> Tensor:
+    return added(terms(a, b, narrow, rounded))
 
 
 def times(a: Tensor, b: Tensor, narrow: bool) -> Tensor:

@@ -5,12 +5,15 @@ import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves
+
+from rshd.stages.policy.arithmetic.shortcuts import Shortcuts, note
 
 _log = logging.getLogger(__name__)
 
@@ -24,6 +27,7 @@ class Route:
     kernel: bool = False
     """Attention runs in our Triton kernel."""
     compiled: bool = False
+    shortcuts: Shortcuts = field(default_factory=Shortcuts, init=False, repr=False, compare=False)
 
 
 current = Route()
@@ -50,6 +54,8 @@ _INDUCTOR: dict[str, Any] = {
     # Else a kernel that was first compiled for a small input stays on one thread.
     "cpp.dynamic_threads": True,
     "size_asserts": False,
+    # Places come from our own tables. Tokens, which may come from a stranger, are looked up eagerly.
+    "assert_indirect_indexing": False,
 }
 # More than one, since the first may be all zeros.
 _TRIALS = 3
@@ -81,8 +87,11 @@ def _checked_inductor(graph: Any, examples: list[Any]) -> Callable[..., Any]:
 
     def run(*arguments: Any) -> Any:
         nonlocal unproven, compiled
+        if not unproven:
+            note(compiled, arguments, outputs := compiled(*arguments))
+            return outputs
         # Comparing waits for the device, which the capture of a CUDA graph forbids.
-        if not unproven or (torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()):
+        if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
             return compiled(*arguments)
         expected, unproven = graph.forward(*arguments), unproven - 1
         if not _same(compiled(*arguments), expected):
@@ -121,13 +130,37 @@ def run_compiled(function: Callable[..., Any], dynamic: bool, *arguments: Any, *
     return function(*arguments, **options)
 
 
-def fused(function: F) -> F:
-    """For a pure function of tensors, which runs outside autograd and is compiled if the route says so."""
+def in_loops(x: Tensor) -> bool:
+    """Whether this value is being compiled to a CPU's loops, some of which are slow unless they are guided."""
+    return torch.compiler.is_compiling() and x.is_cpu
+
+
+def once(x: Tensor) -> Tensor:
+    """Of a fresh tensor, not a view. Such loops then keep its values in memory, and do not each compute them anew."""
+    return x.as_strided(x.shape, x.stride()) if in_loops(x) else x
+
+
+def _fused(function: F, dynamic: bool) -> F:
+    def checked(*arguments: Any) -> Any:
+        for tensor in () if dynamic else tree_leaves(arguments):
+            if isinstance(tensor, Tensor):
+                torch._dynamo.maybe_mark_dynamic(tensor, 0)
+        return run_compiled(function, dynamic, *arguments)
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
         if not current.compiled or torch.compiler.is_compiling():
             return function(*arguments)
-        return run_compiled(function, True, *(one.detach() if isinstance(one, Tensor) else one for one in arguments))
+        return current.shortcuts.call(checked, *[one.detach() if isinstance(one, Tensor) else one for one in arguments])
 
     return cast(F, call)
+
+
+def fused(function: F) -> F:
+    """For a pure function of tensors, which runs outside autograd and is compiled if the route says so."""
+    return _fused(function, dynamic=True)
+
+
+def fused_by_shape(function: F) -> F:
+    """Likewise, but compiled for all sizes except each tensor's first. Its short inner loops are then much faster."""
+    return _fused(function, dynamic=False)

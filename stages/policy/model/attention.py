@@ -4,7 +4,7 @@ Shapes as in `network` and `tiling`.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ from rshd.stages.policy.arithmetic.attention import (
     quantize_heads,
 )
 from rshd.stages.policy.arithmetic.elementary import inverse, largest, total
-from rshd.stages.policy.arithmetic.products import FEW_ROWS, bfloat16_inside, by_length
+from rshd.stages.policy.arithmetic.products import bfloat16_inside, by_length
 from rshd.stages.policy.model.packing import Segments
 from rshd.stages.policy.model.recurrence import PackedRecurrence
 from rshd.stages.policy.model.tiling import Spans, Tile, Tiling, spans_of, tiling
@@ -33,30 +33,43 @@ from rshd.stages.policy.model.tiling import Spans, Tile, Tiling, spans_of, tilin
 
 def _at(places: Tensor, tensors: Sequence[Tensor]) -> Any:
     """The vectors along each tensor's last axis that lie at these places."""
-    return tuple(torch.embedding(tensor.flatten(0, -2), places) for tensor in tensors)
+    found = (torch.embedding(tensor.flatten(0, -2), places) for tensor in tensors)
+    return tuple(route.once(one) if one.shape[-1] == 1 else one for one in found)
 
 
-def _first(count: int, tensors: Sequence[Tensor]) -> Any:
-    return tuple(tensors) if count == len(tensors[0]) else tuple(tensor[:count].detach() for tensor in tensors)
+def _start(device: torch.device, rows: torch.Size, width: int, dtype: torch.dtype) -> tuple[Tensor, ...]:
+    """The running sums before the first tile."""
+    parts = (width, 0.0), (1, 0.0), (1, LEAST_PEAK)
+    return tuple(torch.empty(0, dtype=dtype, device=device).new_full((*rows, size), value) for size, value in parts)
 
 
-def _sweep(tiles: Sequence[Tile], running: Sequence[Tensor], add: Callable[[int, Tile, Any], Any]) -> Sequence[Tensor]:
+def _sweep(tiles: Sequence[Tile], running: Sequence[Tensor], add: Callable[[Tile, Any], Any]) -> Sequence[Tensor]:
     """Let `add` take the busy spans' running sums through each tile."""
     finished = []
-    with bfloat16_inside():
-        for tile in tiles:
-            busy = len(tile.positions_SC)
-            if busy < len(running[0]):
-                finished.append([sums[busy:] for sums in running])
-            running = add(busy, tile, _first(busy, running))
+    for tile in tiles:
+        if (busy := tile.rows_SKR.shape[0]) < running[0].shape[0]:
+            finished.append([sums[busy:] for sums in running])
+            running = tuple(sums[:busy].detach() for sums in running)
+        running = add(tile, running)
     return [torch.cat(parts) for parts in zip(running, *reversed(finished), strict=True)] if finished else running
 
 
-def _attend_stored(
-    stored: KeyValues, rows: Pair, places: Tensor, positions: Pair, running: Any, spec: AttentionSpec, narrow: bool
-) -> Sequence[Tensor]:
-    found = _at(places, stored)
-    return attend_tile(rows, found[:2], found[2:], positions, running, spec, narrow)
+@route.fused_by_shape
+def _attend(queries: Pair, stored: KeyValues, spec: AttentionSpec, narrow: bool, tile: Tile, running: Any) -> Any:
+    """When decoding, the compiled code reads keys and values where they lie in the cache."""
+    found, positions = _at(tile.keys_SKC, stored), (tile.row_positions_SR, tile.key_positions_SC)
+    return attend_tile(_at(tile.rows_SKR, queries), found[:2], found[2:], positions, running, spec, narrow)
+
+
+@route.fused_by_shape
+def _attend_backward(
+    asking: tuple[Operand, Operand, Any], asked: tuple[Operand, Pair], tile: Tile, dq: Tensor, *rest: Any
+) -> tuple[Tensor, Tensor, Tensor]:
+    queries, dy = (Operand(*(_at(tile.rows_SKR, pair) for pair in one)) for one in asking[:2])
+    keys = Operand(*(_at(tile.keys_SKC, pair) for pair in asked[0]))
+    figures, values = _at(tile.rows_SKR, asking[2]), _at(tile.keys_SKC, asked[1])
+    positions = tile.row_positions_SR, tile.key_positions_SC
+    return attend_tile_backward(queries, dy, figures, keys, values, positions, dq, *rest)
 
 
 @route.fused
@@ -71,9 +84,10 @@ class SpanAttention:
     def __init__(self, spans: Spans, narrow: bool, device: torch.device) -> None:
         self._spans, self.narrow, self._device = spans, narrow, device
         self._tilings = cache(lambda *settings: tiling(spans, device, *settings))
+        self._start = cache(partial(_start, device))
 
     def _tiling(self, q_NHD: Tensor, k_NKD: Tensor, spec: AttentionSpec) -> Tiling:
-        return self._tilings(spec.window, q_NHD.shape[1], k_NKD.shape[1])
+        return self._tilings(spec.window, q_NHD.shape[1], k_NKD.shape[1], route.current.compiled)
 
     @cached_property
     def _table(self) -> Tensor:
@@ -89,27 +103,10 @@ class SpanAttention:
             from rshd.stages.policy.arithmetic.kernel import attend_spans
 
             return attend_spans(queries, stored, self._table, int(self._spans.size.max()), spec)
-        places, positions, tiles, back = self._tiling(queries[0], stored.keys, spec)
-        rows = _at(places, queries)
-        # When decoding, copying the keys and values out of the cache would take longer than using them.
-        in_place = (
-            route.current.compiled and self.narrow and self._spans.size.max() == 1 and places.shape[2] <= FEW_ROWS
-        )
-
-        def add(busy: int, tile: Tile, running: Any) -> Sequence[Tensor]:
-            asked = _first(busy, rows), tile.places_SKC, (positions[:busy].detach(), tile.positions_SC), tuple(running)
-            if not in_place:
-                return _attend_stored(stored, *asked, spec, self.narrow)
-            # Only the numbers of spans, keys and stored tokens vary, so the loops over a head have fixed lengths.
-            for tensor in (*stored, *asked[0], asked[1], *asked[2], *asked[3]):
-                torch._dynamo.maybe_mark_dynamic(tensor, 0)
-            torch._dynamo.maybe_mark_dynamic(tile.places_SKC, 2)
-            torch._dynamo.maybe_mark_dynamic(tile.positions_SC, 1)
-            found: Sequence[Tensor] = route.run_compiled(_attend_stored, False, stored, *asked, spec, self.narrow)
-            return found
-
-        start = rows[1].new_zeros(rows[0].shape), torch.zeros_like(rows[1]), torch.full_like(rows[1], LEAST_PEAK)
-        out, mass, peak = _sweep(tiles, start, add)
+        tiles, back = self._tiling(queries[0], stored.keys, spec)
+        start = self._start(tiles[0].rows_SKR.shape, queries[0].shape[2], queries[1].dtype)
+        with bfloat16_inside():
+            out, mass, peak = _sweep(tiles, start, partial(_attend, queries, stored, spec, self.narrow))
         results: Sequence[Tensor] = _at(back, [out / mass, mass, peak] if training else [out / mass])
         return results
 
@@ -134,35 +131,20 @@ class PackedAttention(SpanAttention):
     def backward(self, spec: AttentionSpec, saved: Sequence[Tensor], dy: Tensor) -> tuple[Tensor, ...]:
         q, k, v, out, mass, peak = saved
         narrow, groups = self.narrow, q.shape[1] // k.shape[1]
-        places, positions, tiles, back = self._tiling(q, k, spec)
+        tiles, back = self._tiling(q, k, spec)
         *figures, unit = _figures(out, mass, dy)
-        per_unit, figures = inverse(unit), _at(places, [peak, *figures])
-        asking = [[_at(places, quantize(x, narrow)) for quantize in (by_length, by_largest)] for x in (q, dy)]
-        asked = by_length(k, narrow), by_largest(k, narrow), by_length(v, narrow)
-        sums = [torch.zeros(k.shape, dtype=torch.int64, device=k.device) for _ in "kv"]
+        queries, gradients, keys = (Operand(by_length(x, narrow), by_largest(x, narrow)) for x in (q, dy, k))
+        asking, asked = (queries, gradients, (peak, *figures)), (keys, by_length(v, narrow))
+        per_unit, sums = inverse(unit), [torch.zeros(k.shape, dtype=torch.int64, device=k.device) for _ in "kv"]
 
-        def add(busy: int, tile: Tile, running: Any) -> Sequence[Tensor]:
-            queries, gradients = (Operand(*(_first(busy, pair) for pair in side)) for side in asking)
-            *keys, values = (_at(tile.places_SKC, pair) for pair in asked)
-            both = positions[:busy].detach(), tile.positions_SC
-            dq, *terms = attend_tile_backward(
-                queries,
-                gradients,
-                _first(busy, figures),
-                Operand(*keys),
-                values,
-                both,
-                running[0],
-                per_unit,
-                groups,
-                spec,
-                narrow,
-            )
+        def add(tile: Tile, running: Any) -> Sequence[Tensor]:
+            dq, *terms = _attend_backward(asking, asked, tile, running[0], per_unit, groups, spec, narrow)
             for whole, term in zip(sums, terms, strict=True):
-                whole.flatten(0, 1).index_add_(0, tile.places_SKC.flatten(), term.flatten(0, 2))
+                whole.flatten(0, 1).index_add_(0, tile.keys_SKC.flatten(), term.flatten(0, 2))
             return [dq]
 
-        dq = _at(back, _sweep(tiles, [q.new_zeros(asking[0][0][0].shape)], add))
+        with bfloat16_inside():
+            dq = _at(back, _sweep(tiles, self._start(tiles[0].rows_SKR.shape, q.shape[2], q.dtype)[:1], add))
         return *dq, *(whole.double().to(k.dtype) * unit for whole in sums)
 
 

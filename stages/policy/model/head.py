@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rshd.stages.policy.arithmetic.products import quantize
+from rshd.stages.policy.arithmetic.products import added, quantize
 from rshd.stages.policy.arithmetic.softmax import LogitSpec, Softmax, logprob_gradient, logprobs, softmax
 from rshd.stages.policy.model.linear import Layer, Linear
 from rshd.stages.policy.model.operators import Workspace, column_totals
@@ -50,7 +50,7 @@ class _Score(torch.autograd.Function):
             scores.append(logprobs(found, tokens))
             if hidden_NM.requires_grad:
                 gradient = quantize(logprob_gradient(found, tokens), found.spec.narrow)
-                gradients.append(head.input_gradient(gradient))
+                gradients.append(added(head.input_gradient(gradient)))
         context.head, context.temperature = head, temperature
         context.save_for_backward(hidden_NM, tokens_N, *gradients)
         return torch.cat(scores).to(hidden_NM.dtype)
@@ -61,5 +61,5 @@ class _Score(torch.autograd.Function):
         head, chunks = context.head, (whole.split(CHUNK) for whole in (hidden_NM, tokens_N, weights_N))
         for hidden, tokens, weights in zip(*chunks, strict=True) if head.trained else ():
             dy = logprob_gradient(head.softmax(hidden, context.temperature), tokens) * weights[:, None]
-            head.add_gradients(hidden, dy, [])
+            head.add_gradients(head.kept(hidden, []), dy, [])
         return None, None, torch.cat(gradients) * weights_N[:, None], None

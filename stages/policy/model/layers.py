@@ -12,6 +12,7 @@ from rshd.stages.policy.model.delta_net import GatedDeltaNet
 from rshd.stages.policy.model.experts import Experts, Router, ScaledRouter
 from rshd.stages.policy.model.fan_out import order_gradients
 from rshd.stages.policy.model.functions import Rebinder
+from rshd.stages.policy.model.gated import Gated, is_gated
 from rshd.stages.policy.model.linear import Linear, linear
 from rshd.stages.policy.model.operators import Activate, Embedding, Norm, Workspace, as_float32
 from rshd.stages.policy.model.pretrained import is_experts
@@ -61,6 +62,9 @@ class Swapper:
 
     def _special(self, module: Any, base: nn.Module) -> nn.Module | None:
         name, workspace = type(base).__name__, self._workspace
+        if is_gated(base):
+            gate_up, down = linear([base.gate_proj, base.up_proj], workspace), linear([base.down_proj], workspace)
+            return Gated(gate_up, self._activation.kind, down)
         if is_experts(base):
             return Experts(module, self._activation, workspace)
         if name.endswith("TopKRouter"):

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from rshd.stages.policy.arithmetic.gradient_sum import Part
-from rshd.stages.policy.arithmetic.products import Blocks, prepared, product, quantize, times
+from rshd.stages.policy.arithmetic.products import Blocks, Term, added, prepared, product, quantize, terms, times
 from rshd.stages.policy.model.operators import Operator, Workspace, add_bias_gradient
 
 
@@ -62,30 +62,54 @@ class Linear(Operator):
         self._rows = prepared(quantize(self.matrix(), narrow), narrow, self.rounded)
         self._bias = torch.cat(biases) if biases else None
 
+    def _terms(self, x: Blocks) -> list[Term]:
+        return terms(x, self._rows, self.workspace.narrow, self.rounded)
+
+    def _result(self, found: Sequence[Term]) -> Tensor:
+        return added(found) if self._bias is None else added(found) + self._bias
+
+    def unscaled(self, x_NI: Tensor) -> list[Term]:
+        return self._terms(quantize(x_NI, self.workspace.narrow))
+
+    def unscaled_keeping(self, x_NI: Tensor) -> tuple[list[Term], Any]:
+        x = quantize(x_NI, self.workspace.narrow)
+        kept = self.kept(x_NI, x) if self.trained else []
+        return self._terms(x), kept
+
     def compute(self, x_NI: Tensor) -> Tensor:
-        narrow = self.workspace.narrow
-        y_NO = product(quantize(x_NI, narrow), self._rows, narrow, self.rounded)
-        return y_NO if self._bias is None else y_NO + self._bias
+        return self._result(self.unscaled(x_NI))
 
-    def input_gradient(self, dy: Blocks) -> Tensor:
-        narrow = self.workspace.narrow
-        columns = self._columns or prepared(quantize(self.matrix().T, narrow), narrow)
-        # Under full tuning, keeping them from one pack to the next would take 2 more bytes a parameter on every device.
-        self._columns = [] if self.layers[0].weight.requires_grad else columns
-        return product(dy, columns, narrow)
+    def compute_keeping(self, x_NI: Tensor) -> tuple[Tensor, Any]:
+        found, kept = self.unscaled_keeping(x_NI)
+        return self._result(found), kept
 
-    def add_gradients(self, x_NI: Tensor, dy_NO: Tensor, dy: Blocks) -> None:
+    def kept(self, x_NI: Tensor, x: Blocks) -> Any:
+        """What `add_gradients` needs of the input, in half its memory. `x` is `x_NI`, quantised."""
+        return quantize(x_NI.T, self.workspace.narrow)
+
+    def add_gradients(self, kept: Any, dy_NO: Tensor, dy: Blocks) -> None:
         """`dy` is `dy_NO`, quantised."""
-        parts_OI = times(dy_NO.T, x_NI.T, self.workspace.narrow).split(self.widths)
+        narrow = self.workspace.narrow
+        parts_OI = product(quantize(dy_NO.T, narrow), kept, narrow).split(self.widths)
         for layer, part_OI, own_NO in zip(self.layers, parts_OI, dy_NO.split(self.widths, 1), strict=True):
             self.workspace.gradient.add(layer.weight, part_OI.T if layer.transposed else part_OI, layer.part)
             add_bias_gradient(self.workspace, layer.bias, own_NO)
 
-    def differentiate(self, x_NI: Tensor, dy_NO: Tensor) -> Tensor:
+    def input_gradient(self, dy: Blocks) -> list[Term]:
+        narrow = self.workspace.narrow
+        columns = self._columns or prepared(quantize(self.matrix().T, narrow), narrow)
+        # Under full tuning, keeping them from one pack to the next would take 2 more bytes a parameter on every device.
+        self._columns = [] if self.layers[0].weight.requires_grad else columns
+        return terms(dy, columns, narrow)
+
+    def unscaled_backward(self, kept: Any, dy_NO: Tensor) -> list[Term]:
         dy = quantize(dy_NO, self.workspace.narrow)
         if self.trained:
-            self.add_gradients(x_NI, dy_NO, dy)
+            self.add_gradients(kept, dy_NO, dy)
         return self.input_gradient(dy)
+
+    def backward(self, kept: Any, dy_NO: Tensor) -> Tensor:
+        return added(self.unscaled_backward(kept, dy_NO))
 
 
 class LoraLinear(Linear):
@@ -113,10 +137,15 @@ class LoraLinear(Linear):
         down_RI, up_OR = self._joined()
         return super().matrix().add_(times(up_OR, down_RI.T, self.workspace.narrow))
 
-    def add_gradients(self, x_NI: Tensor, dy_NO: Tensor, dy: Blocks) -> None:
+    def kept(self, x_NI: Tensor, x: Blocks) -> Any:
+        narrow = self.workspace.narrow
+        return super().kept(x_NI, x), quantize(product(x, self._down_rows, narrow).T, narrow)
+
+    def add_gradients(self, kept: Any, dy_NO: Tensor, dy: Blocks) -> None:
         narrow, rank = self.workspace.narrow, len(self._down_rows[0].scale) // len(self._adapters)
-        downs_RI = times(product(dy, self._up_columns, narrow).T, x_NI.T, narrow)
-        ups_OR = times(dy_NO.T, product(quantize(x_NI, narrow), self._down_rows, narrow).T, narrow) * self._scale
+        inputs, reduced = kept
+        ups_OR = product(quantize(dy_NO.T, narrow), reduced, narrow) * self._scale
+        downs_RI = product(quantize(product(dy, self._up_columns, narrow).T, narrow), inputs, narrow)
         for number, (adapter, rows_OR) in enumerate(zip(self._adapters, ups_OR.split(self.widths), strict=True)):
             own = slice(number * rank, (number + 1) * rank)
             self.workspace.gradient.add(adapter.down, downs_RI[own], adapter.down_part)

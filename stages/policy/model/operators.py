@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from rshd.stages.policy.arithmetic import activations
 from rshd.stages.policy.arithmetic.elementary import total
@@ -47,6 +48,13 @@ class Operator(nn.Module):
         """Returns the input's gradient, and adds those of trained parameters to the workspace's sum."""
         raise NotImplementedError
 
+    def compute_keeping(self, x_NI: Tensor) -> tuple[Tensor, Any]:
+        """The result, and a nest of the tensors that `backward` will need."""
+        return self.compute(x_NI), x_NI
+
+    def backward(self, kept: Any, dy_NO: Tensor) -> Tensor | None:
+        return self.differentiate(kept, dy_NO)
+
     def forward(self, x: Tensor) -> Tensor:
         rows = x.reshape(-1, x.shape[-1])
         # The empty leaf draws the first operator of a pass into the graph, whose input needs no gradient.
@@ -62,24 +70,27 @@ class _Differentiable(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, operator: Operator, x: Tensor, leaf: Tensor) -> Tensor:
         context.operator = operator
-        context.save_for_backward(x)
-        return operator.compute(x)
+        y, kept = operator.compute_keeping(x)
+        tensors, context.nest = tree_flatten(kept)
+        context.save_for_backward(*tensors)
+        return y
 
     @staticmethod
     def backward(context: Any, dy: Tensor) -> tuple[None, Tensor | None, None]:
-        return None, context.operator.differentiate(*context.saved_tensors, dy.contiguous()), None
+        kept = tree_unflatten(context.saved_tensors, context.nest)
+        return None, context.operator.backward(kept, dy.contiguous()), None
 
 
 class Activate(Operator):
     def __init__(self, kind: activations.Activation, workspace: Workspace) -> None:
         super().__init__()
-        self._kind, self._narrow = kind, workspace.narrow
+        self.kind, self._narrow = kind, workspace.narrow
 
     def compute(self, x_NI: Tensor) -> Tensor:
-        return activations.activate(self._kind, x_NI, self._narrow)
+        return activations.activate(self.kind, x_NI, self._narrow)
 
     def differentiate(self, x_NI: Tensor, dy_NO: Tensor) -> Tensor:
-        return activations.activate_backward(self._kind, x_NI, dy_NO, self._narrow)
+        return activations.activate_backward(self.kind, x_NI, dy_NO, self._narrow)
 
 
 class Sigmoid(Operator):

@@ -15,9 +15,6 @@ from torch import Tensor
 from rshd.stages.policy.arithmetic.attention import TILE
 from rshd.stages.policy.model.packing import Integers, Segments, runs
 
-# float32 values in a CPU's widest register.
-_VECTOR = 16
-
 
 class Spans(NamedTuple):
     first: Integers
@@ -30,15 +27,17 @@ class Spans(NamedTuple):
 
 
 class Tile(NamedTuple):
-    places_SKC: Tensor
-    """Of the busy spans' keys, among all stored tokens' heads."""
-    positions_SC: Tensor
+    """Of the spans that are still at work."""
+
+    rows_SKR: Tensor
+    """Places among all queries' heads. A short span repeats its last token, at position -1."""
+    row_positions_SR: Tensor
+    keys_SKC: Tensor
+    """Places among all stored tokens' heads."""
+    key_positions_SC: Tensor
 
 
 class Tiling(NamedTuple):
-    places_SKR: Tensor
-    """Of the rows, among all queries' heads. A short span repeats its last token, at position -1."""
-    positions_SR: Tensor
     tiles: list[Tile]
     back_NH: Tensor
     """The place of each query's head among all rows."""
@@ -51,7 +50,9 @@ def spans_of(segments: Segments) -> Spans:
     return Spans(own.start + offset, np.minimum(TILE, own.length - offset), own.prefix_length + offset, own)
 
 
-def tiling(spans: Spans, device: torch.device, window: int | None, heads: int, key_heads: int) -> Tiling:
+def tiling(spans: Spans, device: torch.device, window: int | None, heads: int, key_heads: int, whole: bool) -> Tiling:
+    """With `whole`, tiles and spans of more than one token have their full size, so that compiled code meets few."""
+
     def places(tokens: Integers, count: int) -> Tensor:
         return torch.from_numpy(tokens[:, None] * count + np.arange(count)[:, None]).to(device)
 
@@ -64,17 +65,19 @@ def tiling(spans: Spans, device: torch.device, window: int | None, heads: int, k
     begin = np.maximum(spans.position + 1 - window, 0) // TILE * TILE if window else np.zeros_like(end)
     counts = -(-(end - begin) // TILE)
     order = np.argsort(-counts, kind="stable")
+    longest = int(spans.size.max())
+    within, size = np.arange(TILE if whole and longest > 1 else longest), spans.size[order, None]
+    rows = places(spans.first[order, None] + np.minimum(within, size - 1), heads).view(len(order), key_heads, -1)
+    asking = floats(np.tile(np.where(within < size, spans.position[order, None] + within, -1), heads // key_heads))
     tiles = []
     for number in range(counts.max()):
         # Hidden keys change no bit. So a tile can end early, and can have a second span, which spares a compilation.
         busy = order[: max(2, np.count_nonzero(counts > number)), None]
         first = begin[busy] + number * TILE
-        positions = first + np.arange(min(TILE, -(-(end[busy] - first).max() // _VECTOR) * _VECTOR))
+        positions = first + np.arange(TILE if whole else min(TILE, (end[busy] - first).max()))
         stored = np.minimum(positions, end[busy] - 1)
         tokens = np.where(stored < prefix[busy], prefix_start[busy], start[busy] - prefix[busy]) + stored
-        tiles.append(Tile(places(tokens, key_heads), floats(positions)))
-    within, size = np.arange(spans.size.max()), spans.size[order, None]
-    rows = places(spans.first[order, None] + np.minimum(within, size - 1), heads).view(len(order), key_heads, -1)
-    positions = np.tile(np.where(within < size, spans.position[order, None] + within, -1), heads // key_heads)
+        rows, asking = rows[: len(busy)].detach(), asking[: len(busy)].detach()
+        tiles.append(Tile(rows, asking, places(tokens, key_heads), floats(positions)))
     back = runs(np.argsort(order) * heads * len(within), spans.size)[:, None] + np.arange(heads) * len(within)
-    return Tiling(rows, floats(positions), tiles, torch.from_numpy(back).to(device))
+    return Tiling(tiles, torch.from_numpy(back).to(device))

@@ -19,6 +19,7 @@ from rshd.stages.policy.arithmetic import route
 from rshd.stages.policy.arithmetic.attention import KERNEL_WIDTH, AttentionSpec
 from rshd.stages.policy.arithmetic.gradient_sum import GradientSum
 from rshd.stages.policy.arithmetic.noise import initial_uniform
+from rshd.stages.policy.arithmetic.shortcuts import Shortcuts
 from rshd.stages.policy.model import compiled
 from rshd.stages.policy.model.architectures import FAMILIES
 from rshd.stages.policy.model.attention import PackedAttention
@@ -97,7 +98,7 @@ class Transformer:
         self._linears, self._rotaries = self._all(Linear), self._all(Rotary)
         self.shape = self._shape(settings, len(output.weight))
         self._merged: Tensor | None = None
-        self._watched = False
+        self._watched, self._shortcuts = False, Shortcuts()
 
     def _all(self, kind: type) -> list[Any]:
         return [part for part in self._body.modules() if isinstance(part, kind)]
@@ -129,7 +130,7 @@ class Transformer:
         changed = [(number, layer) for number, layer in layers if mode is Mode.RECOMPUTE or self._traceable[number]]
         for number, layer in changed:
             forward: Callable[..., Any] = partial(checkpoint, layer.forward, use_reentrant=False)
-            layer.forward = forward if mode is Mode.RECOMPUTE else partial(compiled.run, layer, number)
+            layer.forward = forward if mode is Mode.RECOMPUTE else partial(compiled.run, self._shortcuts, layer, number)
         try:
             yield
         finally:
@@ -153,6 +154,8 @@ class Transformer:
         if not self._full:
             self._merged = torch.cat([one.flatten() for one in self.parameters.values()])
             changed = before is None or not torch.equal(before, self._merged)
+        if changed:
+            self._shortcuts = Shortcuts()
         for one in (*self._linears, self.head):
             one.refresh(changed)
         if not self._watched:
