@@ -48,7 +48,7 @@ def _prompt(ask: _Ask, task: Task) -> Prompt:
     return task.prompter.revision(question, response, ask.tested)
 
 
-def _note_in(sample: Sample) -> tuple[str, Finish]:
+def note_in(sample: Sample) -> tuple[str, Finish]:
     """The last tagged part of what the writer wrote, or all of it if nothing is tagged. A closed note has ended."""
     written = final_text(sample.text, thinking=False)
     _, opened, rest = written.rpartition(_OPEN)
@@ -93,7 +93,7 @@ def write_notes(slot: Slot, step: Step, task: Task, sampler: Sampler, config: Co
     notes = [
         Note(position=position, index=index, origin=ask.origin, sample=sample, text=text, finish=finish)
         for (position, index), ask, sample, (text, finish) in zip(
-            places, asks, samples, map(_note_in, samples), strict=True
+            places, asks, samples, map(note_in, samples), strict=True
         )
     ]
     if config.method.arm is Arm.SHUFFLED:

@@ -23,7 +23,7 @@ from rshd.schemas.data import DataSource
 from rshd.schemas.problem import Message, Problem, Question
 from rshd.schemas.records import Finish, Sample
 from rshd.schemas.slots import Stage
-from rshd.stages.note import write_notes
+from rshd.stages.note import note_in, write_notes
 from rshd.stages.policy.interface import Completion
 from rshd.stages.rollout import draw
 from rshd.stages.screen import screen
@@ -143,6 +143,10 @@ def prompts(stored, scratch):
             config = run.config.model_copy(update={"method": run.config.method.model_copy(update={"arm": arm})})
             notes = write_notes(slot, step, task, _Echo(), config)
             yield [(one.place, one.origin, one.text, one.sample and one.sample.prompt_ids) for one in notes]
+    for text, finish in product(
+        ("a", "a <note>b", "<note>a</note> <note> b </note> c", "<think><note>a</note>"), Finish
+    ):
+        yield note_in(Sample(prompt_ids=(), ids=(), logprobs=(), finish=finish, text=text))
 
 
 def metrics(stored, scratch):
@@ -186,13 +190,14 @@ def architecture_digests(scratch):
 
 
 def arithmetic(stored, scratch):
-    """Whole runs, so a change to a prompt or a grader may show here too. If that is all, pin this anew."""
+    """Whole runs, so a change to a grader or the screen may show here too. If that is all, pin this anew."""
     graded = stored / "graded"
     text = (
         f"model.name={graded / 'model'}", f"data.train={graded / 'train.jsonl'}",
         f"grader={graded / 'reward.py'}:score",
         "data.eval=null", "problems_per_step=2", "method.group_size=4", "method.rounds=1", "sampling.max_tokens=8",
         "sampling.note_tokens=10", "optimizer.weight_decay=0.1",
+        f"prompts.note={Run(graded / 'math').config.prompts.note}",
     )  # fmt: skip
     for number, changes in enumerate([(), ("model.precision=float32", "model.tuning=full", "optimizer.name=sgd")]):
         run = train(scratch / f"run-{number}", *text, *changes, preset="smol")

@@ -6,7 +6,7 @@ from scripted import END, scripted_model, write_rows
 
 from rshd import api
 from rshd.schemas.records import Finish, Sample
-from rshd.stages.note import _note_in
+from rshd.stages.note import note_in
 from rshd.train.task import stored_prompter
 
 
@@ -26,7 +26,7 @@ from rshd.train.task import stored_prompter
     ],
 )
 def test_which_part_is_the_note(written, ended, note, finish):
-    assert _note_in(Sample(prompt_ids=(1,), ids=(2,), logprobs=(-1.0,), finish=ended, text=written)) == (note, finish)
+    assert note_in(Sample(prompt_ids=(1,), ids=(2,), logprobs=(-1.0,), finish=ended, text=written)) == (note, finish)
 
 
 def test_reasoning_that_finds_the_answer_reaches_no_replay(tmp_path):
