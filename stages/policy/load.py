@@ -1,9 +1,11 @@
 """Build the policy that a config describes."""
 
 import ctypes
+import mmap
 import os
 import platform
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -20,7 +22,9 @@ from rshd.stages.policy.model.architectures import check_architecture
 DEFAULT_BUDGET = {"cpu": 1024, "cuda": 4096}
 # Bytes of weights. For a smaller model, compiling takes longer than it saves.
 _WORTH_COMPILING = 2**25
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
+# Bytes of the heap.
+_HUGE_PAGED = 2**32
 
 
 def token_budget(config: Config) -> int:
@@ -46,12 +50,23 @@ def _device(config: Config) -> torch.device:
     return torch.device("cuda", rank)
 
 
-def _keep_freed_memory() -> None:
-    """glibc gives large blocks back at once, and a step then spends a sixth of its time faulting them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        library = ctypes.CDLL(None)
-        library.mallopt(_M_MMAP_THRESHOLD, 2**25)
-        library.mallopt(_M_TRIM_THRESHOLD, -1)
+@cache
+def _tune_heap() -> None:
+    """glibc gives large blocks back at once, and a step then spends a sixth of its time faulting them in again.
+
+    So the heap keeps them. It also asks for huge pages, at addresses that take no memory until they are used.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        return
+    library, size = ctypes.CDLL(None), ctypes.c_size_t(_HUGE_PAGED)
+    library.malloc.restype = ctypes.c_void_p
+    library.mallopt(_M_MMAP_THRESHOLD, 2**25)
+    library.mallopt(_M_TRIM_THRESHOLD, -1)
+    library.mallopt(_M_MMAP_MAX, 0)
+    if block := library.malloc(size):
+        library.madvise(ctypes.c_void_p(block - block % mmap.PAGESIZE), size, mmap.MADV_HUGEPAGE)
+        library.free(ctypes.c_void_p(block))
+    library.mallopt(_M_MMAP_MAX, 2**16)
 
 
 def _compiles(size: int) -> bool:
@@ -65,7 +80,7 @@ def load_policy(config: Config, folder: Path | None, stop_ids: tuple[int, ...]) 
     """`folder` is a local transformers model, or None for the diagnostic. Call `reset` before use."""
     check_model(config, folder)
     device = _device(config)
-    _keep_freed_memory()
+    _tune_heap()
     size = sum(path.stat().st_size for path in folder.glob("model*.safetensors")) if folder else 0
     route.current = replace(verified_route(device, config.precision), compiled=_compiles(size))
     settings = config.sampling.temperature, stop_ids, token_budget(config)

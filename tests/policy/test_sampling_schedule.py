@@ -7,9 +7,9 @@ from itertools import product
 import pytest
 import torch
 from plain_policy import DEVICE, mixed_requests, moved_policy, pairs_of, scored, settings
-from tiny_models import END
+from tiny_models import END, build_phi4_mini
 
-from rshd.schemas.config import Config
+from rshd.schemas.config import Config, SamplingConfig
 from rshd.schemas.records import Finish
 from rshd.stages.policy.decode.sampler import plan
 from rshd.stages.policy.engine import PACK
@@ -87,6 +87,29 @@ def test_a_prompt_is_computed_once_and_a_finished_row_no_more(monkeypatch):
     list(policy.score(pairs))
     policy.examine(pairs, range(8))
     assert passes == [(needed, Mode.PLAIN)] * 2
+
+
+def test_the_beginning_of_several_prompts_is_computed_once(monkeypatch):
+    policy, opening = toy(), tuple(range(5, 25))
+    passes = watched(policy, monkeypatch)
+    endings = (1, 2, 3, 9), (4, 9), (1, 2, 4, 4, 9)
+    policy.sample([Request(opening + ending, 0, 1) for ending in endings])
+    assert [tokens for tokens, _ in passes] == [20 + 3 + 1 + 2, 3]
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gemma2", "gemma4", "lfm2", "qwen3_5", "longrope"])
+def test_prompts_that_begin_alike_give_the_bits_that_each_gives_alone(tiny, architecture, tmp_path):
+    """Only the longest prompt reaches longrope's original context."""
+    folder = build_phi4_mini(tmp_path, context=90) if architecture == "longrope" else tiny(architecture)
+    config = settings(folder, precision="bfloat16", budget=80)
+    config = config.model_copy(update={"sampling": SamplingConfig(max_tokens=2, note_tokens=2)})
+    policy, opening = moved_policy(config, folder), tuple(range(100, 170))
+    prompts = opening[:9], (*opening, 1, 2), (*opening, 1, 3), (*opening[:66], *range(30)), (7, *opening[:5])
+    requests = [Request(prompt, key, 2) for key, prompt in enumerate(prompts)]
+    found = policy.sample(requests)
+    assert found == [policy.sample([request])[0] for request in requests]
+    evidence = policy.examine(pairs_of(requests, found), range(len(requests)))
+    assert [(one.chosen, one.logprobs) for one in evidence] == [(one.ids, one.logprobs) for one in found]
 
 
 def test_the_budget_chooses_recomputation_and_never_the_packs(monkeypatch):

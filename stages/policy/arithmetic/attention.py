@@ -11,7 +11,7 @@ from torch import Tensor
 
 from rshd.stages.policy.arithmetic.elementary import LOG2E, exp2, inverse, largest, power_of_two, tanh
 from rshd.stages.policy.arithmetic.products import by_length, integers, matmul
-from rshd.stages.policy.arithmetic.route import fused, once
+from rshd.stages.policy.arithmetic.route import fused, fused_by_shape, once
 
 TILE = 64
 # The tiles of wider heads do not fit a GPU's shared memory, so they do without the Triton kernel.
@@ -23,6 +23,8 @@ LEAST_PEAK = -(2.0**29)
 _MOST_UNITS = 2.0**46
 
 Pair = tuple[Tensor, Tensor]
+# The weighted sum of values, the sum of weights, and the whole number by which the exponents are shifted.
+Running = tuple[Tensor, Tensor, Tensor]
 
 
 class AttentionSpec(NamedTuple):
@@ -48,7 +50,7 @@ def by_largest(x: Tensor, narrow: bool) -> Pair:
     return integers(x * once(inverse(scale)), narrow), scale
 
 
-@fused
+@fused_by_shape
 def quantize_heads(q_NHD: Tensor, k_NKD: Tensor, v_NKD: Tensor, narrow: bool) -> tuple[Pair, KeyValues]:
     return by_length(q_NHD, narrow), KeyValues(*by_length(k_NKD, narrow), *by_largest(v_NKD, narrow))
 
@@ -80,21 +82,28 @@ def _exponents(dots_SKRC: Tensor, positions: Pair, spec: AttentionSpec) -> Tenso
     return torch.where((behind >= 0) & (behind < spec.window) if spec.window else behind >= 0, scores, HIDDEN)
 
 
-def attend_tile(
-    queries: Pair,
-    keys: Pair,
-    values: Pair,
-    positions: Pair,
-    running: tuple[Tensor, Tensor, Tensor],
-    spec: AttentionSpec,
-    narrow: bool,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The weighted sum of values, the sum of weights, and the whole number by which the exponents are shifted."""
-    out, mass, peak = running
+def tile_exponents(queries: Pair, keys: Pair, positions: Pair, spec: AttentionSpec, narrow: bool) -> Pair:
+    """The scores in base 2, and the least whole number that none of a row's exceeds."""
     exponents = _exponents(dots(queries, keys, narrow), positions, spec)
-    higher = peak.maximum(exponents.amax(-1, keepdim=True).ceil())
-    weights, fade = once(exp2(exponents - higher, narrow)), once(power_of_two(peak - higher))
-    return out * fade + mix(weights, values, narrow), mass * fade + tile_sum(weights, -1, narrow), higher
+    return exponents, exponents.amax(-1, keepdim=True).ceil()
+
+
+def tile_terms(exponents: Tensor, peak: Tensor, values: Pair, narrow: bool) -> Running:
+    """One tile's own sums. `peak` is the highest of this tile and those before it."""
+    weights = once(exp2(exponents - peak, narrow))
+    return mix(weights, values, narrow), tile_sum(weights, -1, narrow), peak
+
+
+def joined(running: Running, terms: Running) -> Running:
+    fade = once(power_of_two(running[2] - terms[2]))
+    return running[0] * fade + terms[0], running[1] * fade + terms[1], terms[2]
+
+
+def attend_tile(
+    queries: Pair, keys: Pair, values: Pair, positions: Pair, running: Running, spec: AttentionSpec, narrow: bool
+) -> Running:
+    exponents, top = tile_exponents(queries, keys, positions, spec, narrow)
+    return joined(running, tile_terms(exponents, running[2].maximum(top), values, narrow))
 
 
 class Operand(NamedTuple):

@@ -12,10 +12,11 @@ from rshd.stages.meter import Meter
 from rshd.stages.policy.arithmetic.noise import signed
 from rshd.stages.policy.decode.cache import KVCache
 from rshd.stages.policy.decode.capacity import CacheCapacity
+from rshd.stages.policy.decode.prefill import prefill, prefill_passes
 from rshd.stages.policy.decode.stepper import Field, Stepper
-from rshd.stages.policy.interface import Completion, Pair, Request
+from rshd.stages.policy.interface import Completion, Request
 from rshd.stages.policy.model.network import Network
-from rshd.stages.policy.model.packing import PromptGroup, batches, pack, prompt_groups
+from rshd.stages.policy.model.packing import PromptGroup, prompt_groups
 
 
 def plan(
@@ -54,7 +55,7 @@ class Decoding:
     """The state of one call. Nothing outlives it."""
 
     def __init__(self, network: Network, requests: Sequence[Request], stop_ids: Sequence[int], budget: int) -> None:
-        self._requests, self._budget = requests, budget
+        self._network, self._requests, self._budget = network, requests, budget
         self._capacity, self._queue = plan(
             requests, budget * network.shape.cache_ratio, budget, network.shape.state_tokens
         )
@@ -86,7 +87,7 @@ class Decoding:
     def _admit(self) -> None:
         prefixes = np.setdiff1d(self._capacity.prefix_starts, self._table[Field.PREFIX_START]).tolist()
         starts = deque(np.setdiff1d(self._capacity.sequence_starts, self._table[Field.START]).tolist())
-        prompts: list[Pair] = []
+        prompts: list[tuple[int, ...]] = []
         admitted: list[tuple[int, ...]] = []
         while self._queue and len(prompts) < len(prefixes) and len(self._queue[0].members) <= len(starts):
             prompt, members = self._queue.popleft()
@@ -94,16 +95,14 @@ class Decoding:
                 request = self._requests[member]
                 state = starts.popleft(), 0, prefixes[len(prompts)], len(prompt) - 1, prompt[-1]
                 admitted.append((*state, signed(request.key), member, request.max_tokens))
-            prompts.append(Pair(prompt, ()))
+            prompts.append(prompt)
         if not admitted:
             return
-        for batch in batches(prompts, self._budget):
-            # A prompt whose sequences do not fit the cache at once is queued, and stored, more than once.
-            numbers = [number for prompt, members in batch for number in members if len(prompt) > 1]
-            if numbers:
-                groups = [PromptGroup(prompts[number].prompt, []) for number in numbers]
-                self.cache.prefill(pack(groups, prompts), np.array([prefixes[number] for number in numbers]))
-                self._meter.advance(sum(len(group.prompt) - 1 for group in groups))
+        # A prompt whose sequences do not fit the cache at once is queued, and stored, more than once.
+        stored = [(prompt[:-1], place) for prompt, place in zip(prompts, prefixes, strict=False) if len(prompt) > 1]
+        for batch in prefill_passes(stored, self._budget, self._network.shape.shares_beginnings):
+            prefill(self._network, self.cache, batch)
+            self._meter.advance(sum(len(prefix.tokens) for prefix in batch))
         self._table = np.concatenate([self._table, np.array(admitted, dtype=np.int64).T], 1)
 
     def _advance(self, stepper: Stepper) -> None:

@@ -28,16 +28,16 @@ from rshd.stages.policy.arithmetic.elementary import inverse, largest, total
 from rshd.stages.policy.arithmetic.products import bfloat16_inside, by_length
 from rshd.stages.policy.model.packing import Segments
 from rshd.stages.policy.model.recurrence import PackedRecurrence
-from rshd.stages.policy.model.tiling import Spans, Tile, Tiling, spans_of, tiling
+from rshd.stages.policy.model.tiling import Spans, Tile, Tiler, Tiling, spans_of
 
 
-def _at(places: Tensor, tensors: Sequence[Tensor]) -> Any:
+def gathered(places: Tensor, tensors: Sequence[Tensor]) -> Any:
     """The vectors along each tensor's last axis that lie at these places."""
     found = (torch.embedding(tensor.flatten(0, -2), places) for tensor in tensors)
     return tuple(route.once(one) if one.shape[-1] == 1 else one for one in found)
 
 
-def _start(device: torch.device, rows: torch.Size, width: int, dtype: torch.dtype) -> tuple[Tensor, ...]:
+def before_tiles(device: torch.device, rows: Sequence[int], width: int, dtype: torch.dtype) -> Any:
     """The running sums before the first tile."""
     parts = (width, 0.0), (1, 0.0), (1, LEAST_PEAK)
     return tuple(torch.empty(0, dtype=dtype, device=device).new_full((*rows, size), value) for size, value in parts)
@@ -56,26 +56,28 @@ def _sweep(tiles: Sequence[Tile], running: Sequence[Tensor], add: Callable[[Tile
 
 @route.fused_by_shape
 def _attend(queries: Pair, stored: KeyValues, spec: AttentionSpec, narrow: bool, tile: Tile, running: Any) -> Any:
-    """When decoding, the compiled code reads keys and values where they lie in the cache."""
-    found, positions = _at(tile.keys_SKC, stored), (tile.row_positions_SR, tile.key_positions_SC)
-    return attend_tile(_at(tile.rows_SKR, queries), found[:2], found[2:], positions, running, spec, narrow)
+    found, positions = gathered(tile.keys_SKC, stored), (tile.row_positions_SR, tile.key_positions_SC)
+    return attend_tile(gathered(tile.rows_SKR, queries), found[:2], found[2:], positions, running, spec, narrow)
 
 
 @route.fused_by_shape
 def _attend_backward(
-    asking: tuple[Operand, Operand, Any], asked: tuple[Operand, Pair], tile: Tile, dq: Tensor, *rest: Any
+    asking: Sequence[Any], asked: tuple[Operand, Pair], tile: Tile, dq: Tensor, *rest: Any
 ) -> tuple[Tensor, Tensor, Tensor]:
-    queries, dy = (Operand(*(_at(tile.rows_SKR, pair) for pair in one)) for one in asking[:2])
-    keys = Operand(*(_at(tile.keys_SKC, pair) for pair in asked[0]))
-    figures, values = _at(tile.rows_SKR, asking[2]), _at(tile.keys_SKC, asked[1])
+    queries, dy = (Operand(*(gathered(tile.rows_SKR, pair) for pair in one)) for one in asking[:2])
+    keys = Operand(*(gathered(tile.keys_SKC, pair) for pair in asked[0]))
+    figures, values = gathered(tile.rows_SKR, asking[2]), gathered(tile.keys_SKC, asked[1])
     positions = tile.row_positions_SR, tile.key_positions_SC
     return attend_tile_backward(queries, dy, figures, keys, values, positions, dq, *rest)
 
 
-@route.fused
-def _figures(out: Tensor, mass: Tensor, dy: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The last is the unit in which the gradients of keys and values are summed."""
-    return inverse(mass), total(out * dy), largest(dy.flatten()) * 2.0**-28
+@route.fused_by_shape
+def _operands(saved: Sequence[Tensor], dy: Tensor, narrow: bool) -> tuple[Any, Any, Tensor]:
+    """Those of the queries, those of the keys, and the unit in which the gradients of keys and values are summed."""
+    q, k, v, out, mass = saved
+    queries, gradients, keys = (Operand(by_length(x, narrow), by_largest(x, narrow)) for x in (q, dy, k))
+    unit = largest(largest(dy.flatten(1)).T) * 2.0**-28
+    return (queries, gradients, (inverse(mass), total(out * dy))), (keys, by_length(v, narrow)), unit[0]
 
 
 class SpanAttention:
@@ -83,8 +85,8 @@ class SpanAttention:
 
     def __init__(self, spans: Spans, narrow: bool, device: torch.device) -> None:
         self._spans, self.narrow, self._device = spans, narrow, device
-        self._tilings = cache(lambda *settings: tiling(spans, device, *settings))
-        self._start = cache(partial(_start, device))
+        self._tilings = cache(lambda *settings: Tiler(spans, device, *settings).side_by_side())
+        self._start = cache(partial(before_tiles, device))
 
     def _tiling(self, q_NHD: Tensor, k_NKD: Tensor, spec: AttentionSpec) -> Tiling:
         return self._tilings(spec.window, q_NHD.shape[1], k_NKD.shape[1], route.current.compiled)
@@ -95,11 +97,14 @@ class SpanAttention:
         lines = *self._spans[:3], start, prefix_start, prefix_length
         return torch.stack([torch.from_numpy(line) for line in lines]).to(self._device)
 
+    def _takes_kernel(self, stored: KeyValues) -> bool:
+        return route.current.kernel and self.narrow and stored.keys.shape[2] <= KERNEL_WIDTH
+
     def forward(
         self, queries: Pair, stored: KeyValues, spec: AttentionSpec, training: bool = False
     ) -> Sequence[Tensor]:
         """The output, and in training also each query's sum of weights and its peak."""
-        if route.current.kernel and self.narrow and stored.keys.shape[2] <= KERNEL_WIDTH:
+        if self._takes_kernel(stored):
             from rshd.stages.policy.arithmetic.kernel import attend_spans
 
             return attend_spans(queries, stored, self._table, int(self._spans.size.max()), spec)
@@ -107,7 +112,7 @@ class SpanAttention:
         start = self._start(tiles[0].rows_SKR.shape, queries[0].shape[2], queries[1].dtype)
         with bfloat16_inside():
             out, mass, peak = _sweep(tiles, start, partial(_attend, queries, stored, spec, self.narrow))
-        results: Sequence[Tensor] = _at(back, [out / mass, mass, peak] if training else [out / mass])
+        results: Sequence[Tensor] = gathered(back, [out / mass, mass, peak] if training else [out / mass])
         return results
 
 
@@ -132,9 +137,8 @@ class PackedAttention(SpanAttention):
         q, k, v, out, mass, peak = saved
         narrow, groups = self.narrow, q.shape[1] // k.shape[1]
         tiles, back = self._tiling(q, k, spec)
-        *figures, unit = _figures(out, mass, dy)
-        queries, gradients, keys = (Operand(by_length(x, narrow), by_largest(x, narrow)) for x in (q, dy, k))
-        asking, asked = (queries, gradients, (peak, *figures)), (keys, by_length(v, narrow))
+        (*asking, figures), asked, unit = _operands((q, k, v, out, mass), dy, narrow)
+        asking.append((peak, *figures))
         per_unit, sums = inverse(unit), [torch.zeros(k.shape, dtype=torch.int64, device=k.device) for _ in "kv"]
 
         def add(tile: Tile, running: Any) -> Sequence[Tensor]:
@@ -144,7 +148,7 @@ class PackedAttention(SpanAttention):
             return [dq]
 
         with bfloat16_inside():
-            dq = _at(back, _sweep(tiles, self._start(tiles[0].rows_SKR.shape, q.shape[2], q.dtype)[:1], add))
+            dq = gathered(back, _sweep(tiles, self._start(tiles[0].rows_SKR.shape, q.shape[2], q.dtype)[:1], add))
         return *dq, *(whole.double().to(k.dtype) * unit for whole in sums)
 
 

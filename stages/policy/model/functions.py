@@ -1,4 +1,4 @@
-"""Some modules of transformers call an inexact function directly. Their code is run with that name bound to ours."""
+"""Some modules of transformers call an inexact or slow function directly. Their code is run with ours in its place."""
 
 import inspect
 from functools import cache
@@ -11,9 +11,10 @@ from torch import Tensor, nn
 from rshd.stages.policy.arithmetic.activations import Activation
 from rshd.stages.policy.arithmetic.elementary import total
 from rshd.stages.policy.model.operators import Activate, Sigmoid, Workspace
-from rshd.stages.policy.model.rotary import query_scale
+from rshd.stages.policy.model.rotary import fused_rotation, query_scale
 
-_REPLACED = {"sigmoid", "silu", "get_llama_4_attn_scale"}
+_ROTATE = "apply_rotary_pos_emb"
+_REPLACED = {"sigmoid", "silu", "get_llama_4_attn_scale", _ROTATE}
 
 
 class _Gate(Sigmoid):
@@ -47,6 +48,8 @@ class Rebinder:
             return kind
         # With `__name__`, the compiler would look the names up in the module that has it.
         names = {name: value for name, value in forward.__globals__.items() if name != "__name__"} | self._names
+        if _ROTATE in names:
+            names[_ROTATE] = fused_rotation(forward.__globals__[_ROTATE])
         rebound = FunctionType(forward.__code__, names, None, forward.__defaults__, forward.__closure__)
         return type(kind.__name__, (kind,), {"forward": rebound})
 

@@ -69,6 +69,8 @@ class Shape:
     """What recurrent layers keep for each sequence while it is decoded."""
     static: bool = True
     """The kernels of a decoding step do not depend on its values, so a GPU can replay them."""
+    shares_beginnings: bool = True
+    """Prompts that begin alike can share that work. They cannot if a layer reads where a prefix ends."""
 
     @property
     def state_tokens(self) -> int:

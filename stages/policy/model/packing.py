@@ -6,6 +6,8 @@ last token, so a suffix's outputs predict exactly the response.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
+from operator import eq
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +49,11 @@ def runs(starts: Integers, lengths: Integers) -> Integers:
     """The ranges from each start, of each length, joined."""
     joined: Integers = np.arange(lengths.sum()) + np.repeat(starts - (lengths.cumsum() - lengths), lengths)
     return joined
+
+
+def common_length(one: Sequence[int], other: Sequence[int]) -> int:
+    """Of the tokens with which both begin."""
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 def prompt_groups(prompts: Sequence[tuple[int, ...]]) -> list[PromptGroup]:

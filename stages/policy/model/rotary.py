@@ -1,6 +1,6 @@
 """Rotary positions. transformers takes powers and sines from libraries that differ between machines."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import mpmath
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from rshd.schemas.errors import Refused
 from rshd.stages.policy.arithmetic.elementary import TAU, log, sine
+from rshd.stages.policy.arithmetic.route import fused
 from rshd.stages.policy.model.operators import as_float32
 
 # Enough digits for each result to round to the float that is nearest the true value.
@@ -61,6 +62,33 @@ def query_scale(positions_BN: Tensor, beta: float, context: int) -> Tensor:
     return (log((positions_BN // context + 1).double()) * beta + 1).float()[:, None, :, None]
 
 
+class _Rotation(torch.autograd.Function):
+    """The gradient is turned back by the same angles. That takes the products and sums that autograd would."""
+
+    @staticmethod
+    def forward(context: Any, turn: Callable[..., Any], q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> Any:
+        context.turn = turn
+        context.save_for_backward(cos, sin)
+        return turn(q, k, cos, sin)
+
+    @staticmethod
+    def backward(context: Any, dq: Tensor, dk: Tensor) -> tuple[Tensor | None, ...]:
+        cos, sin = context.saved_tensors
+        return None, *context.turn(dq, dk, cos, -sin), None, None
+
+
+def fused_rotation(theirs: Callable[..., Any]) -> Callable[..., Any]:
+    """A model's own function that turns queries and keys, as one compiled piece in each direction."""
+    turn = fused(lambda q, k, cos, sin: theirs(q, k, cos, sin))
+
+    def rotate(*arguments: Tensor, **options: Any) -> Any:
+        if options or len(arguments) != 4 or torch.compiler.is_compiling():
+            return theirs(*arguments, **options)
+        return _Rotation.apply(turn, *arguments)  # type: ignore[no-untyped-call]
+
+    return rotate
+
+
 class Rotary(nn.Module):
     """Stands in for a transformers rotary embedding, which has one table or one for each type of layer."""
 
@@ -83,6 +111,10 @@ class Rotary(nn.Module):
             if settings["rope_type"] == "longrope":
                 long = theirs.new_tensor(frequencies(settings, len(theirs), 0, long=True), dtype=torch.float32)
                 self._long[kind] = long, settings["original_max_position_embeddings"]
+
+    @property
+    def reads_reach(self) -> bool:
+        return bool(self._long)
 
     def forward(self, x: Tensor, position_ids: Tensor, layer_type: str | None = None) -> tuple[Tensor, Tensor]:
         table, amplitude = self._tables[layer_type]

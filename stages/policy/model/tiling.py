@@ -44,40 +44,56 @@ class Tiling(NamedTuple):
 
 
 def spans_of(segments: Segments) -> Spans:
+    """The queries lie end to end, in the order of the segments."""
     counts = -(-segments.length // TILE)
     own = Segments(*(np.repeat(column, counts) for column in segments))
     offset = runs(np.zeros_like(counts), counts) * TILE
-    return Spans(own.start + offset, np.minimum(TILE, own.length - offset), own.prefix_length + offset, own)
+    size = np.minimum(TILE, own.length - offset)
+    return Spans(size.cumsum() - size, size, own.prefix_length + offset, own)
 
 
-def tiling(spans: Spans, device: torch.device, window: int | None, heads: int, key_heads: int, whole: bool) -> Tiling:
+class Tiler:
     """With `whole`, tiles and spans of more than one token have their full size, so that compiled code meets few."""
 
-    def places(tokens: Integers, count: int) -> Tensor:
-        return torch.from_numpy(tokens[:, None] * count + np.arange(count)[:, None]).to(device)
+    def __init__(
+        self, spans: Spans, device: torch.device, window: int | None, heads: int, key_heads: int, whole: bool
+    ) -> None:
+        self._spans, self._device, self._heads, self._key_heads, self.whole = spans, device, heads, key_heads, whole
+        self._end = end = spans.position + spans.size
+        self._begin = np.maximum(spans.position + 1 - window, 0) // TILE * TILE if window else np.zeros_like(end)
+        self.counts = -(-(end - self._begin) // TILE)
+        """Of each span's tiles."""
+        longest = int(spans.size.max())
+        self._within = np.arange(TILE if whole and longest > 1 else longest)
 
-    def floats(positions: Integers) -> Tensor:
+    def _places(self, tokens: Integers, count: int) -> Tensor:
+        return torch.from_numpy(tokens[:, None] * count + np.arange(count)[:, None]).to(self._device)
+
+    def _floats(self, positions: Integers) -> Tensor:
         """A CPU compares these faster than int64."""
-        return torch.from_numpy(positions.astype(np.float32)).to(device)
+        return torch.from_numpy(positions.astype(np.float32)).to(self._device)
 
-    start, _, prefix_start, prefix = spans.segments
-    end = spans.position + spans.size
-    begin = np.maximum(spans.position + 1 - window, 0) // TILE * TILE if window else np.zeros_like(end)
-    counts = -(-(end - begin) // TILE)
-    order = np.argsort(-counts, kind="stable")
-    longest = int(spans.size.max())
-    within, size = np.arange(TILE if whole and longest > 1 else longest), spans.size[order, None]
-    rows = places(spans.first[order, None] + np.minimum(within, size - 1), heads).view(len(order), key_heads, -1)
-    asking = floats(np.tile(np.where(within < size, spans.position[order, None] + within, -1), heads // key_heads))
-    tiles = []
-    for number in range(counts.max()):
-        # Hidden keys change no bit. So a tile can end early, and can have a second span, which spares a compilation.
-        busy = order[: max(2, np.count_nonzero(counts > number)), None]
-        first = begin[busy] + number * TILE
-        positions = first + np.arange(TILE if whole else min(TILE, (end[busy] - first).max()))
-        stored = np.minimum(positions, end[busy] - 1)
-        tokens = np.where(stored < prefix[busy], prefix_start[busy], start[busy] - prefix[busy]) + stored
-        rows, asking = rows[: len(busy)].detach(), asking[: len(busy)].detach()
-        tiles.append(Tile(rows, asking, places(tokens, key_heads), floats(positions)))
-    back = runs(np.argsort(order) * heads * len(within), spans.size)[:, None] + np.arange(heads) * len(within)
-    return Tiling(tiles, torch.from_numpy(back).to(device))
+    def tile(self, chosen: Integers, numbers: Integers | int) -> Tile:
+        """Each chosen span's tile of that number. Hidden keys change no bit, so it may be one past the span's last."""
+        spans, within, chosen = self._spans, self._within, chosen[:, None]
+        (start, _, prefix_start, prefix), size, end = spans.segments, spans.size[chosen], self._end[chosen]
+        rows = self._places(spans.first[chosen] + np.minimum(within, size - 1), self._heads)
+        asking = np.tile(np.where(within < size, spans.position[chosen] + within, -1), self._heads // self._key_heads)
+        first = self._begin[chosen] + np.reshape(numbers, (-1, 1)) * TILE
+        positions = first + np.arange(TILE if self.whole else min(TILE, (end - first).max()))
+        stored = np.minimum(positions, end - 1)
+        tokens = np.where(stored < prefix[chosen], prefix_start[chosen], start[chosen] - prefix[chosen]) + stored
+        return Tile(
+            rows.view(len(chosen), self._key_heads, -1).detach(),
+            self._floats(asking),
+            self._places(tokens, self._key_heads),
+            self._floats(positions),
+        )
+
+    def side_by_side(self) -> Tiling:
+        order, heads, rows = np.argsort(-self.counts, kind="stable"), self._heads, len(self._within)
+        # A second span spares a compilation.
+        busy = (max(2, np.count_nonzero(self.counts > number)) for number in range(self.counts.max()))
+        tiles = [self.tile(order[:count], number) for number, count in enumerate(busy)]
+        back = runs(np.argsort(order) * heads * rows, self._spans.size)[:, None] + np.arange(heads) * rows
+        return Tiling(tiles, torch.from_numpy(back).to(self._device))

@@ -122,7 +122,9 @@ class Transformer:
             state = sum(part.nbytes for one in self._all(Recurrence) for part in one.memory(one.zeros(1, like)))
         static = all(self._traceable) and width <= KERNEL_WIDTH
         positions = getattr(settings, "n_positions", None)
-        return Shape(layers, heads, width, vocabulary, kept // (layers * heads * width), positions, state, static)
+        shares = not self._all(Recurrence) and not any(one.reads_reach for one in self._rotaries)
+        ratio = kept // (layers * heads * width)
+        return Shape(layers, heads, width, vocabulary, ratio, positions, state, static, shares)
 
     @contextmanager
     def _running(self, mode: Mode) -> Iterator[None]:
