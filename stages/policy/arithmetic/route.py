@@ -54,6 +54,8 @@ _INDUCTOR: dict[str, Any] = {
     # Else a kernel that was first compiled for a small input stays on one thread.
     "cpp.dynamic_threads": True,
     "size_asserts": False,
+    # Else each process first spends seconds on test programs. Code that does not compile is done without.
+    "cpp.vec_isa_ok": True,
     # Places come from our own tables. Tokens, which may come from a stranger, are looked up eagerly.
     "assert_indirect_indexing": False,
 }
