@@ -58,6 +58,10 @@ class Run:
     def seal_sha256(self) -> str:
         return digests.of_bytes(self.read(layout.SEAL))
 
+    def refuse_pilot(self, purpose: str) -> None:
+        if not self.config.trains:
+            raise Refused(f"{self.path} is a pilot, which trained nothing, so it cannot be {purpose}; use `rshd run`")
+
     def file(self, name: str) -> Path:
         """The path of a regular file that really lies in the run."""
         # As text, since making a Path of each part takes longer than the system call.

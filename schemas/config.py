@@ -172,8 +172,8 @@ class EvaluationConfig(Settings):
 
 
 class PilotConfig(Settings):
-    problems: Positive = 128
-    """How many problems `rshd pilot` tries, rounded up to whole steps."""
+    problems: Positive | None = None
+    """How many `rshd pilot` tries, rounded up to whole steps. By default 128, or the training's if that is fewer."""
     training_steps: Positive | None = None
     """Makes the run a pilot, which changes no weight, of a training this long. `rshd pilot` fills it in."""
 
@@ -229,6 +229,7 @@ class Config(Settings):
             raise ValueError(
                 "model.adapter is where LoRA training starts, so it goes with neither parent nor full tuning"
             )
+        self._check_schedule()
         self._check_pilot()
         self._check_graders()
         if self.task == "text":
@@ -239,6 +240,17 @@ class Config(Settings):
         elif self.model.name or self.data.train or self.data.eval or self.grader != "auto" or self.model.adapter:
             raise ValueError("the diagnostic has its own model, data and grader; start from --preset smol")
         return self
+
+    def _check_schedule(self) -> None:
+        length, needed = self.optimizer.schedule_steps, self.optimizer_steps_before + self.steps
+        if self.optimizer.schedule == "constant" or not self.trains:
+            return
+        if length is None and self.continues:
+            raise ValueError(
+                "continue: the parent's learning rate has decayed to 0; set optimizer.schedule_steps to start it again"
+            )
+        if length is not None and length < needed:
+            raise ValueError(f"optimizer.schedule_steps: the rate is 0 after {length} steps, but training has {needed}")
 
     def _check_pilot(self) -> None:
         if self.trains:

@@ -17,8 +17,8 @@ class Requirements(Frozen):
     """The run names a commit."""
     clean: bool = True
     """Its source was the commit's, byte for byte."""
-    level: Level = Level.FILES
-    """The audit went at least this deep."""
+    level: Level | None = None
+    """The audit went at least this deep. When unset, `files`, and no check of `rules` that could be made has failed."""
     sampled: bool = False
     """A spot check counts as reaching that level."""
     verified: tuple[Tie, ...] = ()
@@ -31,6 +31,10 @@ class Requirements(Frozen):
     """The only task that is accepted."""
     content_sha256: Sha256 | None = None
     """The only content that is accepted: every token, grade and weight."""
+
+    @property
+    def depth(self) -> int:
+        return (self.level or Level.FILES).depth
 
 
 class Criterion(Frozen):

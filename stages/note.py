@@ -49,11 +49,11 @@ def _prompt(ask: _Ask, task: Task) -> Prompt:
 
 
 def note_in(sample: Sample) -> tuple[str, Finish]:
-    """The last tagged part of what the writer wrote, or all of it if nothing is tagged. A closed note has ended."""
-    written = final_text(sample.text, thinking=False)
-    _, opened, rest = written.rpartition(_OPEN)
-    note, closed, _ = rest.partition(_CLOSE)
-    return (note.strip(), Finish.STOP if closed else sample.finish) if opened else (written, sample.finish)
+    """The last closed note, which has ended; else what follows an opening tag; else all that the writer wrote."""
+    written, closed, _ = (text := final_text(sample.text, thinking=False)).rpartition(_CLOSE)
+    if closed and _OPEN in written:
+        return written.rpartition(_OPEN)[2].partition(_CLOSE)[0].strip(), Finish.STOP
+    return text.rpartition(_OPEN)[2].strip(), sample.finish
 
 
 def _shuffle(slot: Slot, notes: Sequence[Note], problems: Sequence[int]) -> list[Note]:

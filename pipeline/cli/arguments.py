@@ -7,3 +7,4 @@ import typer
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON on stdout.")]
+Preset = Annotated[str | None, typer.Option(help="diagnostic (the default), control, smol, standard or paper.")]

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import Any
 
+from rshd.metrics.scoring import defines_score
 from rshd.plan.changes import flatten
 from rshd.read.diff import plan_differences
 from rshd.receipts import layout
@@ -80,7 +81,7 @@ def _refuse_unknown(names: Sequence[str], run: Run) -> None:
 
 
 def _refuse_confounded(one: Run, other: Run, may_differ: Sequence[str] = ()) -> None:
-    allowed = [f"config.{name}" for name in may_differ]
+    allowed = [f"config.{key}" for key in _settings(one) if _within(key, may_differ) and not defines_score(key)]
     found = [
         key.removeprefix("files.")
         if key.startswith("files.")
@@ -93,7 +94,7 @@ def _refuse_confounded(one: Run, other: Run, may_differ: Sequence[str] = ()) -> 
         raise Refused(
             f"{one.path} and {other.path} differ in more than the arm and step count: "
             f"{', '.join(found[:_NAMED])}{more}. Run both with the same settings, data, model and source, "
-            "or name settings that were tuned for each arm with `rshd compare --may-differ`."
+            "or name those that were tuned for each arm with `rshd compare --may-differ`, if they define no score."
         )
 
 
@@ -134,6 +135,8 @@ def pair_up(runs: Sequence[Run], may_differ: Sequence[str] = ()) -> dict[Arm, di
 
     `may_differ` names settings, or whole sections, that may differ between arms, though never within one.
     """
+    for run in runs:
+        run.refuse_pilot("compared")
     for other in runs[1:]:
         _refuse_unknown(may_differ, other)
         _refuse_confounded(runs[0], other, may_differ)

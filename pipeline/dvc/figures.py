@@ -28,7 +28,12 @@ def _rounded(value: float) -> float:
 def _main(metrics: Mapping[str, float], run: Run) -> dict[str, float]:
     sets = sorted(run.config.data.eval)
     held_out = ["eval_pass_rate"] if len(sets) == 1 else [f"eval.{name}.pass_rate" for name in sets]
-    return {name: _rounded(metrics[name]) for name in (*held_out, *METRICS)}
+    # Rewards that are neither pass nor fail have only a mean.
+    means = {"pass_rate": "reward_mean"} | {
+        rate: f"eval.{name}.reward_mean" for rate, name in zip(held_out, sets, strict=True)
+    }
+    names = (name if name in metrics else means[name] for name in (*held_out, *METRICS))
+    return {name: _rounded(metrics[name]) for name in names if name in metrics}
 
 
 def write_metrics(run: Run, folder: Path) -> None:
@@ -48,4 +53,5 @@ def write_curves(run: Run, path: Path) -> None:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["step", *CURVES])
         for step, seeds in enumerate(steps, start=1):
-            writer.writerow([step, *(_rounded(fmean(one[name] for one in seeds)) for name in CURVES)])
+            columns = ([one[name] for one in seeds if name in one] for name in CURVES)
+            writer.writerow([step, *(_rounded(fmean(values)) if values else "" for values in columns)])

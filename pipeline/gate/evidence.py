@@ -47,14 +47,14 @@ def _audit(run: Run, required: Requirements, report: AuditReport) -> Result:
         return Result("audit", False, f"expected a report on seal {run.seal_sha256}, found {report.seal_sha256}")
     if report.open_checks:
         return Result("audit", False, f"{report.verdict}; {report.open_checks[0].message}")
-    if report.level.depth < required.level.depth:
+    if report.level.depth < required.depth:
         return Result("audit", False, f"expected level {required.level}, found {report.level}")
     holding = {one.number for one in report.checks if one.status.holds}
     short = [one for one in checks_due(report) if one.number not in holding]
     # Only the deeper levels can be spot checks.
     if missing := [one.number for one in short if not (report.spot_check and one.level.depth > Level.RULES.depth)]:
         return Result("audit", False, f"the report is of level {report.level}, but check {missing[0]} has not passed")
-    if short and not required.sampled and required.level.depth > Level.RULES.depth:
+    if short and not required.sampled and required.depth > Level.RULES.depth:
         return Result("audit", False, "expected a whole audit, found a spot check")
     return Result("audit", True, conclusion(report))
 
@@ -81,6 +81,8 @@ def _checkout(run: Run, params: Path) -> Result:
 def requirements(run: Run, required: Requirements, files: AuditReport, report: AuditReport | None) -> Iterator[Result]:
     plan = run.plan
     differences = "; ".join(plan.source.differences[:3])
+    if not run.config.trains:
+        yield Result("trained", False, "this is a pilot, which trained nothing")
     if required.commit:
         yield Result("commit", plan.commit is not None, plan.commit or differences)
     if required.clean and (plan.commit or not required.commit):

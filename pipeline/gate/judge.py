@@ -26,8 +26,8 @@ def read_criteria(path: Path | None = None) -> Acceptance:
 def tightened(acceptance: Acceptance, level: str | None, checkout: Path | None) -> Acceptance:
     """The command line can ask for more than the file does, never for less."""
     required = acceptance.require
-    asked = settings.validate(Requirements, {"level": level or required.level}, "the command line")
-    deepest = max(asked.level, required.level, key=lambda one: one.depth)
+    asked = settings.validate(Requirements, {"level": level}, "the command line")
+    deepest = asked.level if asked.level and asked.depth >= required.depth else required.level
     changes = {"level": deepest, "checkout": str(checkout) if checkout else required.checkout}
     return acceptance.model_copy(update={"require": required.model_copy(update=changes)})
 
@@ -38,8 +38,12 @@ def _evidence(path: Path, required: Requirements, given: Sequence[AuditReport]) 
     if files.verdict != "passed":
         return [Result("files", False, "; ".join(dict.fromkeys(one.message for one in files.open_checks)))]
     run = Run(path)
-    if not given and (required.level is not Level.FILES or required.verified):
-        given = [audit(path, required.level, AuditOptions(repo=Path.cwd()))]
+    if not given and (required.depth > Level.FILES.depth or required.verified):
+        given = [audit(path, required.level or Level.FILES, AuditOptions(repo=Path.cwd()))]
+    if required.level is None and all(one.level is Level.FILES for one in given):
+        # An author can seal false metrics again. This audit may lack their grader, so only its failures count.
+        unasked = audit(path, Level.RULES)
+        given = [*given, unasked] if unasked.failures else given
     # A failure in any audit stands. Otherwise the deepest counts.
     report = max(given, key=lambda one: (bool(one.failures), not one.open_checks, one.level.depth), default=None)
     whole = Result("files", True, f"sealed and whole; content {run.seal.content_sha256}")

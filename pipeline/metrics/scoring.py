@@ -20,6 +20,11 @@ _DEFINING: dict[str, Any] = {
 }
 
 
+def defines_score(key: str) -> bool:
+    section, _, leaf = key.partition(".")
+    return _DEFINING.get(section) is True or leaf in _DEFINING.get(section, ())
+
+
 def _shown(key: str, value: Any) -> str:
     """Reports and model cards get passed on, so a file is named without the folders above it."""
     if key.endswith("grader") and isinstance(value, list):

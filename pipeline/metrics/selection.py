@@ -1,8 +1,8 @@
 """Are admitted notes better than the other notes on their problem, and than no note?
 
-The replays that admit a note flatter it. So each replay is held out in turn, with one of the group's other
+The replays that admit a note flatter it. So each replay is left out in turn, with one of the group's other
 rollouts, and the note is admitted or not on the rest. If notes make no difference, that decision says nothing about
-the two that were held out, nor about other notes' replays, and both differences below have a mean of exactly zero.
+the two that were left out, nor about other notes' replays, and both differences below have a mean of exactly zero.
 """
 
 import math
@@ -18,16 +18,16 @@ from rshd.schemas.base import Metrics
 _Differences = Mapping[int, Sequence[tuple[float, float]]]
 
 
-def _held_out(passes: int, replays: int, group_passes: int, group_size: int) -> Iterator[tuple[int, int, float]]:
-    """Whether the held-out replay and rollout passed, and the share of such pairs, where the rest admit the note."""
-    # The failure that the note was written for is never held out: it is no fair draw.
-    others = group_size - 1
+def _left_out(passes: int, replays: int, group_passes: int, group_size: int) -> Iterator[tuple[int, int, float]]:
+    """Whether the left-out replay and rollout passed, and the share of such pairs, where the rest admit the note."""
+    # The failure that the note was written for is never left out: it is no fair draw.
+    rollouts = group_size - 1
     replayed = {1: passes, 0: replays - passes}
-    plain = {1: group_passes, 0: others - group_passes}
+    plain = {1: group_passes, 0: rollouts - group_passes}
     for replay, rollout in product(replayed, plain):
         pairs = replayed[replay] * plain[rollout]
-        if pairs and (passes - replay) * others > (group_passes - rollout) * (replays - 1):
-            yield replay, rollout, pairs / (replays * others)
+        if pairs and (passes - replay) * rollouts > (group_passes - rollout) * (replays - 1):
+            yield replay, rollout, pairs / (replays * rollouts)
 
 
 def _figures(name: str, differences: _Differences, resolution: float) -> Metrics:
@@ -45,7 +45,7 @@ def selection_metrics(trials: Iterable[Trial], group_size: int, replays: int) ->
     for trial in trials:
         total, others = sum(trial.replay_passes), (len(trial.replay_passes) - 1) * replays
         for passes in trial.replay_passes:
-            for replay, rollout, weight in _held_out(passes, replays, trial.group_passes, group_size):
+            for replay, rollout, weight in _left_out(passes, replays, trial.group_passes, group_size):
                 over_none[trial.problem].append((replay - rollout, weight))
                 if others:
                     over_others[trial.problem].append((replay - (total - passes) / others, weight))

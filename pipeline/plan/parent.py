@@ -20,6 +20,7 @@ WEIGHTS = "weights/"
 
 def matched_steps(other: Run) -> int:
     """The GRPO steps that generate as many tokens as `other` did in training, at its rollouts' lengths."""
+    other.refuse_pilot("matched")
     summary = other.seal.summary
     return math.ceil(other.config.steps * summary["tokens_training"].mean / summary["tokens_rollout"].mean)
 
@@ -39,8 +40,7 @@ def _copy_tensors(file: Path, prefix: str, path: Path) -> None:
 
 
 def check_parent(config: Config, model: Model | None, parent: Run) -> None:
-    if not parent.config.trains:
-        raise Refused(f"parent: {parent.path} is a pilot, which trained nothing; start where it started")
+    parent.refuse_pilot("a parent")
     bases = {one.sha256 if one else None for one in (model, parent.plan.model)}
     shapes = {
         (one.model.tuning, one.model.lora_rank, one.model.lora_alpha, one.precision == "float64")

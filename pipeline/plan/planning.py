@@ -62,6 +62,9 @@ def resolve(config: Config) -> Config:
     """The config as a plan stores it: prompt files read, and all that follows from other settings filled in."""
     values = config.model_dump()
     values |= steps_before(config, Run(config.parent).config if config.parent else None)
+    if config.trains:
+        # So that the size of a pilot is no difference between trainings.
+        values["pilot"] = {}
     values["model"]["precision"] = config.precision
     values["prompts"] |= {key: settings.read_text(path).strip() for key, path in _prompt_files(config).items()}
     if config.model.adapter:

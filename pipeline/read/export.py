@@ -131,6 +131,7 @@ def export(
     refuse_inside_run(out)
     if run.plan.model is None:
         raise Refused(f"{run.path} is a diagnostic, which trains no language model; export a text run")
+    run.refuse_pilot("exported")
     if adapter and run.config.model.tuning == "full":
         raise Refused(f"{run.path} trained all weights, so it has no adapter; leave out --adapter")
     if model and not model.is_dir():

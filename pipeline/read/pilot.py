@@ -6,8 +6,10 @@ from statistics import fmean
 
 from rshd.receipts.run import Run
 from rshd.schemas.base import Metrics
+from rshd.schemas.config import Arm
 from rshd.schemas.records import Outcome
 from rshd.schemas.slots import Stage, step_slots
+from rshd.stages.tasks.interface import TRAIN
 
 # A smaller gain in the pass rate of replays is taken to be not worth a second set of samples.
 SMALLEST_GAIN = 0.05
@@ -38,7 +40,9 @@ class Cost:
 class Findings:
     run: str
     content_sha256: str
+    arm: Arm
     problems: int
+    """Distinct ones."""
     pass_rate: float
     all_fail_share: float
     cut_off_share: float
@@ -91,7 +95,8 @@ def _seconds(run: Run, number: int) -> dict[str, float]:
 
 def findings(run: Run) -> Findings:
     config, (metrics,) = run.config, run.seal.seeds.values()
-    steps, problems = config.pilot.training_steps or config.steps, int(metrics["groups"])
+    steps = config.pilot.training_steps or config.steps
+    problems = min(int(metrics["groups"]), run.plan.data[TRAIN].problems)
     # The first step also loads and compiles the model.
     timed = [_seconds(run, number) for number in range(min(2, config.steps), config.steps + 1)]
     rshd, grpo = (
@@ -103,6 +108,7 @@ def findings(run: Run) -> Findings:
     return Findings(
         run=str(run.path),
         content_sha256=run.seal.content_sha256,
+        arm=config.method.arm,
         problems=problems,
         pass_rate=metrics["pass_rate"],
         all_fail_share=metrics["all_fail_share"],

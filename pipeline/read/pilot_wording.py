@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from rshd.read.pilot import SMALLEST_GAIN, Findings, Gain
+from rshd.schemas.config import Arm
 
 _FEW_ALL_FAIL = 0.1
 _WORTH = f"{100 * SMALLEST_GAIN:.0f} points"
@@ -18,7 +19,9 @@ def _verdict(found: Findings) -> Iterator[str]:
         yield "Replays with a note passed less often than attempts without one."
     if found.selection_beaten:
         yield "Admitted notes did better than other notes and than none, on replays that had no part in admitting them."
-    if found.chance_beaten or found.selection_beaten:
+    if found.arm in (Arm.PLACEBO, Arm.SHUFFLED):
+        yield f"These were the notes of the control {found.arm}, so this is no verdict on RSHD."
+    elif found.chance_beaten or found.selection_beaten:
         yield "That supports trying RSHD here. Only a comparison of trained arms can show a better model."
     elif found.problems_to_settle:
         yield "Neither test shows that notes help, so this pilot gives no reason to prefer RSHD to GRPO."

@@ -6,8 +6,6 @@ from rshd.metrics.remarks import remarks
 from rshd.metrics.rewards import item_means
 from rshd.metrics.scoring import describe_scoring, scoring
 from rshd.metrics.totals import seed_metrics, spreads
-from rshd.read import pilot_wording
-from rshd.read.pilot import findings
 from rshd.read.text import number, table
 from rshd.receipts.run import Run
 from rshd.schemas.base import Metrics
@@ -89,7 +87,6 @@ def facts(run: Run) -> dict[str, Any]:
         "seeds": seeds,
         "summary": {name: spread.model_dump() for name, spread in summary.items()},
         "scoring": scoring(config),
-        "pilot": pilot_wording.as_data(findings(run)) if run.sealed and not config.trains else None,
         "remarks": said,
         "verified": False,
     }

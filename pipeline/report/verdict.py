@@ -6,6 +6,8 @@ from typing import Literal
 
 from rshd.compare.comparison import Comparison, Contrast, Finding, compare
 from rshd.metrics.held_out import PREFIX
+from rshd.read import pilot_wording
+from rshd.read.pilot import findings
 from rshd.report.evidence import Examined
 from rshd.report.series import Series
 from rshd.schemas.audit import Level
@@ -36,6 +38,8 @@ class Statement:
 def compared(examined: Sequence[Examined]) -> Comparison | str:
     """Or why there is no comparison."""
     if len(examined) == 1:
+        if (run := examined[0].run) and run.sealed and not run.config.trains:
+            return " ".join(pilot_wording.conclusion(findings(run)))
         return "One run cannot show whether notes helped. Report it together with a control, such as GRPO."
     if withheld := [one.name for one in examined if not one.run]:
         return f"No comparison: the figures of {', '.join(withheld)} are withheld."

@@ -9,13 +9,13 @@ from rshd.schemas.errors import Refused
 from rshd.schemas.problem import Message, Problem, Question
 from rshd.stages.tasks import templates
 from rshd.stages.tasks.chat import OPEN_THOUGHT, Chat
+from rshd.stages.tasks.data.prompts import RENDERED
 from rshd.stages.tasks.interface import Prompt, Prompter, Tested
 
 MAX_EXCERPTS = 3
 # More than a chat template adds to one turn.
 _TURN_TOKENS = 32
-# How the output of a chat template begins.
-_RENDERED = re.compile(r"\s*(<[|｜][^\s<>]+[|｜]>|<\|turn>|<s>|<bos>|<start_of_turn>|\[INST\])")
+_RENDERED = re.compile(rf"\s*({RENDERED.pattern})")
 # A plain prompt ends where its completion begins, so by default its note goes in front.
 _NOTE_FIRST = "Keep this in mind, without mentioning it: {{ note }}\n\n{{ problem }}"
 

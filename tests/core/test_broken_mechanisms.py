@@ -75,7 +75,7 @@ def rewrite(monkeypatch, target, old, new):
 
 
 def failed_checks(run):
-    done = cli("gate", run.path, "--json")
+    done = cli("gate", run.path, "--level", "files", "--json")
     return done.returncode, [check["name"] for check in json.loads(done.stdout)["checks"] if not check["passed"]]
 
 

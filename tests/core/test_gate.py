@@ -104,6 +104,14 @@ def test_with_no_audit_given_the_gate_makes_it(gate, diagnostic_run, tmp_path):
     assert (code, "metric pass_rate" in failed["audit"]) == (1, True)
 
 
+def test_by_default_the_gate_fails_what_it_can_prove_false(gate, diagnostic_run, text_run, tmp_path):
+    anywhere = "require: {commit: false, clean: false}"
+    for number, run in enumerate((diagnostic_run, text_run)):
+        assert gate(anywhere, folder=run.path) == (0, {})
+        forged = inflated(run, tmp_path / f"forged-{number}").path
+        assert "metric pass_rate" in gate(anywhere, folder=forged)[1]["audit"]
+
+
 def unfailed(report):
     report["checks"] = [one for one in report["checks"] if one["status"] == "passed"]
 

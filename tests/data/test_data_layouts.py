@@ -233,8 +233,11 @@ def test_closing_turns_that_may_be_either_need_the_setting(read):
         read(*closing(r"\boxed{41}", "Hm."), prefill=True)
 
 
-def test_a_rendered_prompt_keeps_its_white_space(read):
-    text = "<|im_start|>user\n6 x 7?<|im_end|>\n<|im_start|>assistant\n"
+@pytest.mark.parametrize(
+    "text",
+    ["<|im_start|>user\n6 x 7?<|im_end|>\n<|im_start|>assistant\n", "<bos><|turn>user\n6 x 7?<turn|>\n<|turn>model\n"],
+)
+def test_a_rendered_prompt_keeps_its_white_space(text, read):
     assert read({"prompt": text, "answer": 42})[0].prompt == text
 
 

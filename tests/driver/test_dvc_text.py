@@ -1,11 +1,13 @@
 """A language model, with the user's own data and grader, under DVC."""
 
+import json
 import shutil
 
 import pytest
 from harness import commit_all, git, train, write_problems
 from projects import WITHOUT_TORCH, Project, importing_torch, new_project
 
+from rshd.dvc import figures
 from rshd.plan import settings
 from rshd.receipts.run import Run
 
@@ -70,3 +72,14 @@ def test_a_language_model_project(text_repro, tmp_path, monkeypatch):
     assert "Gate failed: clean." in project.dvc("repro", code=255)
     commit_all(project.path)
     assert not project.keeps_its_run()
+
+
+def test_rewards_that_are_neither_pass_nor_fail_have_their_figures(text_settings, tmp_path):
+    (tmp_path / "r.py").write_text("def score(data_source, solution_str, ground_truth):\n    return 0.5\n")
+    changes = f"grader={tmp_path / 'r.py'}:score", "method.arm=grpo", "steps=1", "sampling.max_tokens=2"
+    run = train(tmp_path / "run", *text_settings, *changes, preset="smol")
+    figures.write_metrics(run, tmp_path / "metrics")
+    figures.write_curves(run, tmp_path / "steps.csv")
+    written = json.loads((tmp_path / "metrics/mean.json").read_text())
+    assert (written["reward_mean"], written["eval.test.reward_mean"], "pass_rate" in written) == (0.5, 0.5, False)
+    assert (tmp_path / "steps.csv").read_text().splitlines()[1].startswith("1,,")

@@ -148,6 +148,12 @@ def test_named_settings_may_differ_between_arms_and_are_printed(runs, tmp_path):
     }
 
 
+def test_what_defines_the_score_may_never_differ(runs, tmp_path):
+    other = plan(tmp_path / "run", "seeds=2", GRPO, "sampling.temperature=0.5")
+    with pytest.raises(Refused, match=r"sampling\.temperature"):
+        pair_up([runs["rshd-2"], other], ["sampling"])
+
+
 def test_no_setting_may_differ_within_an_arm(runs, tmp_path):
     other = plan(tmp_path / "run", "seeds=2", "steps=2", GRPO, "optimizer.learning_rate=0.5")
     with pytest.raises(Refused, match=r"optimizer\.learning_rate"):

@@ -7,6 +7,9 @@ import pytest
 from harness import as_options, cli, train
 
 from rshd import api
+from rshd.plan.pilot import pilot_of
+from rshd.plan.planning import resolve
+from rshd.plan.settings import load_config
 from rshd.read import pilot
 from rshd.read.pilot import Gain
 from rshd.read.pilot_wording import conclusion
@@ -40,7 +43,7 @@ def test_a_pilot_changes_no_weight_keeps_no_checkpoint_and_audits(piloted, text_
 def test_its_figures_are_those_of_its_records(piloted):
     run, found = piloted
     rollouts, notes = list(api.records(run, "rollout")), list(api.notes(run))
-    assert found["problems"] == 9
+    assert found["problems"] == 5
     assert found["pass_rate"] == sum(one["mark"] == "pass" for one in rollouts) / 36
     assert sum(found["notes"].values()) == len(notes) > 0
     assert found["usable_share"] == sum(one.outcome in ("admitted", "no_gain") for one in notes) / len(notes)
@@ -54,6 +57,11 @@ def test_its_figures_are_those_of_its_records(piloted):
     sampling = 50 * sum(took for stage, took in later if stage is Stage.ROLLOUT)
     assert sampling < found["grpo"]["seconds"] < found["rshd"]["seconds"]
     assert (found["chance_beaten"], found["selection_beaten"]) == (False, False)
+
+
+@pytest.mark.parametrize(("changes", "steps"), [((), 2), (("steps=100",), 32), (("pilot.problems=41",), 11)])
+def test_a_pilots_size(changes, steps):
+    assert pilot_of(load_config(None, "smol", changes)).steps == steps
 
 
 def test_show_repeats_the_findings(piloted):
@@ -83,14 +91,30 @@ def test_a_pilot_that_trains_in_secret_fails_its_audit(tmp_path):
     assert [one.number for one in api.audit(tmp_path / "run").failures] == ["2.8"]
 
 
-def test_what_no_pilot_can_be_is_refused(piloted, tmp_path):
+def test_what_no_pilot_can_be_is_refused(tmp_path):
     with pytest.raises(Refused, match=r"method\.replays=2"):
         api.pilot(settings={"method.replays": 1}, out=tmp_path / "one")
     with pytest.raises(Refused, match="one seed"):
         train(tmp_path / "seeds", "pilot.training_steps=5")
-    api.pilot(out=tmp_path / "pilot")
-    with pytest.raises(Refused, match="is a pilot"):
-        train(tmp_path / "child", f"parent={tmp_path / 'pilot'}")
+
+
+def test_nothing_takes_a_pilot_for_a_training(piloted, diagnostic_run, repository):
+    api.pilot(out="pilot")
+    for command in (
+        ["run", "--set", "parent=pilot"],
+        ["run", "--set", "method.arm=grpo", "--set", "method.match_tokens=pilot"],
+        ["compare", "pilot", diagnostic_run.path],
+        ["export", piloted[0].path, "--out", "model"],
+        ["gate", "pilot"],
+    ):
+        done = cli(*command)
+        assert (done.returncode > 0, "is a pilot" in done.stdout + done.stderr) == (True, True), command
+    assert cli("report", piloted[0].path, "--out", "report.html").returncode == 0
+    assert "no reason to prefer RSHD" in (repository / "report.html").read_text()
+
+
+def test_a_pilots_size_is_no_setting_of_the_training():
+    assert resolve(load_config(None, None, ["pilot.problems=5"])) == resolve(load_config())
 
 
 @pytest.mark.parametrize(
@@ -116,6 +140,7 @@ def test_problems_that_would_settle_a_test(gains, needed):
         ({"chance_beaten": True}, "supports trying RSHD"),
         ({"problems_to_settle": {"chance": 1200}}, "About 1,200 problems"),
         ({"problems_to_settle": {}}, "supports GRPO"),
+        ({"chance_beaten": True, "arm": "placebo"}, "no verdict on RSHD"),
         ({"usable_share": None}, "no note was written"),
         ({"usable_share": 0.2}, "Most notes were unusable"),
     ],

@@ -15,6 +15,7 @@ from rshd import api
 from rshd.plan.parent import final_checkpoint
 from rshd.receipts import layout
 from rshd.receipts.run import Run
+from rshd.schemas.errors import Refused
 
 SMALL = (
     "problems_per_step=2", "method.group_size=3", "method.rounds=1", "sampling.max_tokens=6", "sampling.note_tokens=8",
@@ -38,6 +39,14 @@ def ten(text_settings, tmp_path_factory):
     changes = *text_settings, *SMALL, *SCHEDULE, "checkpoint_every=4", "evaluation.every=3"
     folder = tmp_path_factory.mktemp("ten")
     return [train(folder / f"run-{steps}", *changes, f"steps={steps}", preset="smol") for steps in (10, 6)]
+
+
+def test_no_training_goes_on_at_a_rate_that_has_decayed_to_nothing(ten, tmp_path):
+    with pytest.raises(Refused, match="the rate is 0 after 10 steps, but training has 11"):
+        api.run(settings={"parent": str(ten[1].path), "continue": True, "steps": 5}, out=tmp_path / "past")
+    parent = train(tmp_path / "parent", "seeds=1", "steps=1", "optimizer.schedule=linear")
+    with pytest.raises(Refused, match=r"set optimizer\.schedule_steps"):
+        api.run(settings={"parent": str(parent.path), "continue": True}, out=tmp_path / "child")
 
 
 def test_six_steps_continued_by_four_are_ten_steps(ten, tmp_path):

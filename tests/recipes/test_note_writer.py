@@ -22,6 +22,7 @@ from rshd.train.task import stored_prompter
         ("I must use <note> and </note>. <note>Add first.</note>", Finish.STOP, "Add first.", Finish.STOP),
         ("<think><note>Draft.</note></think>Add first.", Finish.STOP, "Add first.", Finish.STOP),
         ("<think><note>Draft.</note>", Finish.LENGTH, "", Finish.LENGTH),
+        ("<note>Add first.</note> I used the <note> tags.", Finish.STOP, "Add first.", Finish.STOP),
         ("Wrong. <note></note>", Finish.STOP, "", Finish.STOP),
     ],
 )

@@ -20,10 +20,11 @@ def show(
 ) -> None:
     """Print what a run claims: its commit, digests and each seed's metrics."""
     run = Run(folder)
-    facts = summary.facts(run)
-    terminal.say_json(facts) if as_json else terminal.say(summary.describe(facts, everything))
-    if facts["pilot"] and not as_json:
-        terminal.say(f"\n{pilot_wording.describe(findings(run))}")
+    facts, pilot = summary.facts(run), findings(run) if run.sealed and not run.config.trains else None
+    if as_json:
+        terminal.say_json(facts | {"pilot": pilot and pilot_wording.as_data(pilot)})
+    else:
+        terminal.say(summary.describe(facts, everything) + (f"\n\n{pilot_wording.describe(pilot)}" if pilot else ""))
 
 
 def notes(

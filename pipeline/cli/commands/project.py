@@ -11,6 +11,7 @@ import typer
 
 from rshd.audit.wording import describe
 from rshd.cli import terminal
+from rshd.cli.arguments import Preset
 from rshd.cli.commands.verify import EXIT_CODES
 from rshd.read import summary
 from rshd.schemas.audit import Level
@@ -28,9 +29,7 @@ def _repro_line(folder: Path) -> str:
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder, or a project to change.")],
-    preset: Annotated[
-        str | None, typer.Option(help="diagnostic (the default), control, smol, standard or paper.")
-    ] = None,
+    preset: Preset = None,
     unroll: Annotated[
         int | None,
         typer.Option(min=0, max=9999, metavar="N", help="Steps with DVC stages of their own. By default up to 8."),

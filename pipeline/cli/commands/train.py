@@ -7,14 +7,13 @@ from typing import Annotated, Any, Literal
 import typer
 
 from rshd.cli import terminal
-from rshd.cli.arguments import AsJson, RunFolder
+from rshd.cli.arguments import AsJson, Preset, RunFolder
 from rshd.read import pilot_wording, summary
 from rshd.read.pilot import findings
 from rshd.receipts.run import Run
 from rshd.schemas.errors import Refused
 
 Params = Annotated[Path | None, typer.Argument(metavar="[PARAMS.yaml]", help="A file of settings.")]
-Preset = Annotated[str | None, typer.Option(help="diagnostic (the default), control, smol, standard or paper.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder. By default one in runs/.")]
 Live = Annotated[

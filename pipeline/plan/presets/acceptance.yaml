@@ -2,7 +2,7 @@
 require:
   commit: true
   clean: true
-  level: files # or rules, samples, updates
+  # level: updates # or files, rules, samples. When unset, no check of rules that the gate can make may fail
   verified: [] # any of: commit, data, signature, plan
 
 criteria:

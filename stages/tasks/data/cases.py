@@ -26,8 +26,8 @@ class Case:
     text: str
 
 
-def read_cases(path: Path, column: str, needs_answer: bool | None = None) -> list[Case]:
-    """By default a response's row may lack an answer: its grader says whether it needs one."""
+def read_cases(path: Path, column: str) -> list[Case]:
+    """A response's row may lack an answer: its grader says whether it needs one."""
     table = Table(DataSource(path=str(path)))
     gather(table, locate(table), lambda _: dict, thin=False)
     judged = table.each(lambda _, cells: _judged(cells, column))
@@ -35,7 +35,7 @@ def read_cases(path: Path, column: str, needs_answer: bool | None = None) -> lis
     # The text to judge is a model's, so none of the checks on data apply to it.
     table.rows = {n: row._replace(cells=row.cells | {judged[n][0]: ""}) for n, row in table.rows.items()}
     cells = sample_of(table.rows.values())
-    needs = Needs(answer=column != "response" if needs_answer is None else needs_answer, wary=False)
+    needs = Needs(answer=column != "response", wary=False)
     try:
         problems = understand(table, recognise(cells, table.source), needs, list(cells))
     except BadRow as error:

@@ -16,7 +16,8 @@ _CLOSING = re.compile(r"\b(?:answer|solution)(?: is:?|:)\s*([^\n]{1,200})\Z", re
 # This much text before a mark identifies a format example that other rows share.
 _LEAD = 12
 _MESSAGES = re.compile(r"""(?:array\()?[\[(]?\s*\{\s*\\?['"](?:role|content|from|value)\\?['"]\s*:""")
-RENDERED = re.compile(r"<[|｜][^<>\s]{1,40}[|｜]>|<start_of_turn>|\[INST\]")
+RENDERED = re.compile(r"<[|｜][^<>\s]{1,40}[|｜]>|<\|turn>|<start_of_turn>|\[INST\]|\A\s*(?:<bos>|<s>)")
+"""Control tokens with which the output of a chat template begins."""
 OPEN = re.compile(r'(?:<\w+>|<think>\s*</think>|```\w+|"""|[:{(=,])\s*\Z|<think>(?!.*</think>).*[^.!?\s]\s*\Z', re.S)
 _OPENING = 200
 """Characters. A longer turn that stops short may have done the work."""

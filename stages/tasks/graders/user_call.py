@@ -34,7 +34,7 @@ class Form(Enum):
 
 
 @dataclass(frozen=True)
-class Task:
+class GradedProblem:
     prompt: str
     messages: list[dict[str, str]]
     conversational: bool
@@ -162,14 +162,14 @@ def _rewards(result: Any, size: int) -> list[Reward]:
     return rewards
 
 
-def _verl_values(task: Task, response: str) -> dict[str, Any]:
+def _verl_values(task: GradedProblem, response: str) -> dict[str, Any]:
     model = task.columns.get("reward_model")
     truth = model.get("ground_truth", task.answer) if isinstance(model, dict) else task.answer
     values = task.columns.get("data_source", ""), response, truth, task.columns.get("extra_info") or {}
     return dict(zip(_VERL, values, strict=True))
 
 
-def call_verl(target: Target, task: Task, responses: list[str], ids: list[list[int]]) -> list[Reward]:
+def call_verl(target: Target, task: GradedProblem, responses: list[str], ids: list[list[int]]) -> list[Reward]:
     """For one response. Of a tuple, verl takes the first item."""
     function, values = load(target), _verl_values(task, responses[0])
     values[_response_parameter(list(_named(function))) or ""] = values.pop("solution_str")
@@ -177,12 +177,12 @@ def call_verl(target: Target, task: Task, responses: list[str], ids: list[list[i
     return [_reward(result[0] if isinstance(result, tuple | list) and result else result)]
 
 
-def call_verl_batch(target: Target, task: Task, responses: list[str], ids: list[list[int]]) -> list[Reward]:
+def call_verl_batch(target: Target, task: GradedProblem, responses: list[str], ids: list[list[int]]) -> list[Reward]:
     rows = [_verl_values(task, response) for response in responses]
     return _rewards(_invoke(load(target), {f"{name}s": [row[name] for row in rows] for name in _VERL}), len(rows))
 
 
-def _columns(function: Callable[..., Any], task: Task) -> dict[str, Any]:
+def _columns(function: Callable[..., Any], task: GradedProblem) -> dict[str, Any]:
     any_case = {name.casefold(): value for name, value in task.columns.items()}
     columns = {name: value for name, value in (any_case | task.columns).items() if name not in ("prompt", "completion")}
     for name, parameter in _named(function).items():
@@ -195,14 +195,14 @@ def _columns(function: Callable[..., Any], task: Task) -> dict[str, Any]:
     return columns
 
 
-def call_screen(target: Target, task: Task, note: str) -> str | None:
+def call_screen(target: Target, task: GradedProblem, note: str) -> str | None:
     """Why the note leaks, if it does."""
     function = load(target)
     result = _invoke(function, _columns(function, task) | {"note": note, "problem": task.prompt})
     return (result if isinstance(result, str) else "flagged by the run's own screen") if result else None
 
 
-def call_trl(target: Target, task: Task, responses: list[str], ids: list[list[int]]) -> list[Reward]:
+def call_trl(target: Target, task: GradedProblem, responses: list[str], ids: list[list[int]]) -> list[Reward]:
     function, size = load(target), len(responses)
     shared = {name: [value] * size for name, value in _columns(function, task).items()}
     common = shared | {

@@ -29,7 +29,7 @@ class Response:
 Groups = Sequence[tuple[Problem, Sequence[Response]]]
 
 
-def _task(problem: Problem) -> user_call.Task:
+def _task(problem: Problem) -> user_call.GradedProblem:
     turns = [{"role": turn.role, "content": turn.content} for turn in problem.context]
     chat = any(
         isinstance(value, list) and any(isinstance(turn, dict) and "role" in turn for turn in value)
@@ -39,7 +39,9 @@ def _task(problem: Problem) -> user_call.Task:
     opening = [{"role": "assistant", "content": problem.prefill}] if problem.prefill else []
     messages = [*turns, {"role": "user", "content": problem.prompt}, *opening]
     answer = (problem.answer or None) if problem.reference is None else restored(problem.reference)
-    return user_call.Task(problem.prompt, messages, chat or bool(turns or opening), answer, restored(problem.columns))
+    return user_call.GradedProblem(
+        problem.prompt, messages, chat or bool(turns or opening), answer, restored(problem.columns)
+    )
 
 
 class UserFunction:
@@ -86,6 +88,7 @@ class UserFunction:
 
     def leaks(self, notes: Sequence[tuple[Problem, str]]) -> list[Done[str | None]]:
         calls = [(self._target, _task(problem), note) for problem, note in notes]
+        # Reading the form refuses a function that cannot be loaded.
         if not (calls and self._form):
             return []
         return self._caller.map(user_call.call_screen, calls, [self._timeout] * len(calls), (*calls[0][:2], "Check."))

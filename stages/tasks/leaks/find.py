@@ -1,4 +1,4 @@
-"""Does a note give the answer away? Pure and deterministic; docs/screen.md gives the rules."""
+"""Does a note give the answer away? Pure and deterministic; docs/graders.md gives the rules."""
 
 import re
 from collections.abc import Iterator
