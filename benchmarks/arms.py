@@ -18,7 +18,9 @@ from rshd.receipts.run import Run
 from rshd.schemas.config import Arm
 from rshd.train import runner
 
-GRID = [("adamw", rate) for rate in (2.5e-4, 5e-4, 1e-3, 2e-3)] + [("sgd", rate) for rate in (0.25, 0.5, 1.0)]
+GRID = [("adamw", rate) for rate in (2.5e-4, 5e-4, 1e-3, 2e-3, 4e-3)] + [
+    ("sgd", rate) for rate in (0.25, 0.5, 1.0, 2.0)
+]
 SEARCH = ("seeds=101,102", "data.eval.split=validation", "evaluation.every=null")
 FRESH = ("seeds=1,2,3,4,5",)
 # An arm's tokens per step vary a little, and a run that falls short has to be made again.
