@@ -2,7 +2,8 @@
 
     python benchmarks/arms.py FOLDER [--arms grpo,shuffled]    runs already in FOLDER are not trained again
 
-The search has seeds and held-out problems of its own. No arm gets fewer steps than RSHD, or in the end fewer tokens.
+The search has seeds and held-out problems of its own. On the fresh seeds every arm generates at least RSHD's tokens.
+Arms whose notes fail spend more tokens a step, and so get fewer steps; `--same-steps` gives them RSHD's steps too.
 """
 
 import argparse
@@ -45,8 +46,8 @@ def tokens(run):
     return run.seal.summary["tokens_training"].mean
 
 
-def steps_to_match(rshd, other):
-    return max(rshd.config.steps, math.ceil(other.config.steps * MARGIN * tokens(rshd) / tokens(other)))
+def steps_to_match(rshd, other, fewest):
+    return max(fewest, math.ceil(other.config.steps * MARGIN * tokens(rshd) / tokens(other)))
 
 
 def search(folder, arm, steps):
@@ -57,23 +58,23 @@ def best(runs):
     return max(runs, key=lambda optimizer: score(runs[optimizer]))
 
 
-def experiment(folder, rivals):
+def experiment(folder, rivals, same_steps):
     """Each arm's search, and its run on the fresh seeds with the best setting."""
     steps = settings.load_config(None, "control").steps
     searches = {Arm.RSHD: search(folder, Arm.RSHD, steps)}
     chosen = best(searches[Arm.RSHD])
     tuned, rshd = searches[Arm.RSHD][chosen], trained(folder, FRESH, Arm.RSHD, chosen, steps)
-    finals = [rshd]
+    finals, fewest = [rshd], steps if same_steps else 1
     for arm in rivals:
         if arm is Arm.GRPO:
             length = matched_steps(tuned)
         else:
-            length = steps_to_match(tuned, trained(folder / "search", SEARCH, arm, chosen, steps))
+            length = steps_to_match(tuned, trained(folder / "search", SEARCH, arm, chosen, steps), fewest)
         searches[arm] = search(folder, arm, length)
         own = best(searches[arm])
-        run = trained(folder, FRESH, arm, own, steps_to_match(rshd, searches[arm][own]))
+        run = trained(folder, FRESH, arm, own, steps_to_match(rshd, searches[arm][own], fewest))
         while tokens(run) < tokens(rshd):
-            run = trained(folder, FRESH, arm, own, steps_to_match(rshd, run))
+            run = trained(folder, FRESH, arm, own, steps_to_match(rshd, run, fewest))
         finals.append(run)
     return searches, finals
 
@@ -88,8 +89,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--arms", default="grpo,shuffled,placebo,untested", help="to hold against RSHD")
+    parser.add_argument("--same-steps", action="store_true")
     arguments = parser.parse_args()
-    searches, finals = experiment(arguments.folder, [Arm(name) for name in arguments.arms.split(",")])
+    rivals = [Arm(name) for name in arguments.arms.split(",")]
+    searches, finals = experiment(arguments.folder, rivals, arguments.same_steps)
     rows = [[arm, *(f"{score(run):.3f}" for run in runs.values())] for arm, runs in searches.items()]
     print(table(["search", *(f"{name} {rate}" for name, rate in GRID)], rows), end="\n\n")
     print(
