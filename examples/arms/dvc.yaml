@@ -1,4 +1,5 @@
 # Five arms on the control task, compared and gated. Run `dvc repro` in this folder.
+# All arms share the preset's optimiser here. benchmarks/arms.py tunes one for each.
 # DVC deletes a stage's outputs before it runs, so the evidence lies in runs/ and out/ holds copies.
 vars:
   - preset: control
