@@ -9,7 +9,7 @@ from rshd.schemas.data import DataSource
 @pytest.mark.parametrize("name", settings.PRESETS)
 def test_every_preset_parses(name):
     method = settings.load_config(None, name, ["model.name=m", "data.train=d"] * (name == "standard")).method
-    assert (method.group_size, method.replays) == (8, 2)
+    assert (method.group_size, method.replays) == (4 if name == "control" else 8, 2)
 
 
 def test_the_paper_preset_holds_the_papers_settings():

@@ -46,11 +46,12 @@ def plain_loss(model, step, temperature):
 def test_two_updates_equal_plain_transformers_and_torch(optimizer, budget, text_settings, tiny_model, tmp_path):
     changes = ("model.tuning=full", "model.precision=float64", "data.eval=null", "method.distill_weight=5")
     changes += (f"optimizer.name={optimizer}", f"token_budget={budget}", "optimizer.epsilon=1e-3")
+    changes += ("optimizer.learning_rate=1e-3", "problems_per_step=5")
     run = train(tmp_path / "run", *text_settings, *changes, preset="smol")
     model = AutoModelForCausalLM.from_pretrained(tiny_model, dtype=torch.float64).eval()
     start = {name: tensor.detach().clone() for name, tensor in model.named_parameters()}
     options = {"eps": 1e-3, "weight_decay": 0.0} if optimizer == "adamw" else {}
-    reference = {"sgd": torch.optim.SGD, "adamw": torch.optim.AdamW}[optimizer](model.parameters(), lr=1e-2, **options)
+    reference = {"sgd": torch.optim.SGD, "adamw": torch.optim.AdamW}[optimizer](model.parameters(), lr=1e-3, **options)
     for number in (1, 2):
         step = run.step(42, number)
         grpo, aux = plain_loss(model, step, run.config.sampling.temperature)

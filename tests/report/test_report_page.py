@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from forger import reissue
-from harness import cli
+from harness import cli, train
 from hostile import MARKUP, NOTE
 from unfinished import cut
 
@@ -276,13 +276,14 @@ def test_the_address_holds_the_search_the_filters_and_the_open_note(view, diagno
     assert page.get_attribute(".note[open]", "data-note") == opened and page.input_value("#search") == ""
 
 
-def test_a_revised_note_shows_the_note_that_it_revised(view, text_run):
-    notes = list(read_notes(text_run))
-    revised = next(one for one in notes if one.origin == "revised")
+def test_a_revised_note_shows_the_note_that_it_revised(view, tmp_path):
+    run = train(tmp_path / "run", "steps=1", "data.eval=null", preset="control")
+    notes = list(read_notes(run))
+    revised = next(one for one in notes if one.origin == "revised" and one.outcome == "admitted")
     first = next(
         one for one in notes if (one.step, one.position, one.index) == (revised.step, revised.position, revised.index)
     )
-    page = view(text_run.path)
+    page = view(run.path)
     page.goto(f"{page.url.partition('#')[0]}#note=0-42-{revised.step}-2-{revised.position}-{revised.index}")
     page.wait_for_selector(".note-details")
     assert texts(page, ".note-details .text")[0] == first.text != revised.text
