@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -22,30 +23,30 @@ import psutil
 import torch
 from tokenizers import Tokenizer
 
-from rshd.audit.rules import plain
-from rshd.metrics.scalar_loss import aux_loss
 from rshd.plan import planning, settings
 from rshd.receipts import layout
 from rshd.receipts.machine import without_model
 from rshd.receipts.run import Run
 from rshd.schemas.records import Finish
 from rshd.stages.policy.interface import Completion
-from rshd.stages.policy.train.batch import Scores
+from rshd.stages.policy.train import weights
+from rshd.stages.policy.train.batch import Score
+from rshd.stages.policy.train.objective import distillation_terms, grpo_terms
 from rshd.stages.policy.train.trainer import Movement
 from rshd.stages.update import update
 from rshd.train import runner
-from rshd.train.task import stored_problems, stored_prompter
+from rshd.train.task import stored_prompter
 
 RESPONSE_TOKENS, NOTE_TOKENS, PASS_RATE = (750, 3000), (25, 70), 0.6
 
 
 class StandIn:
-    """Learner and trainer in one."""
+    """Weight history and trainer in one."""
 
     def __init__(self, run, *_):
         self._run, self._steps = run, 0
         self._tokenizer = Tokenizer.from_buffer(run.input(layout.TOKENIZER))
-        self._problems = stored_problems(run)["train"]
+        self._problems = run.problems("train")
         prompter = stored_prompter(run)
         self._stop = prompter.stop_ids[0]
         texts = [f"{one.prompt} {one.columns.get('solution', '')}" for one in self._problems[:500]]
@@ -75,13 +76,24 @@ class StandIn:
         return list(map(self._complete, requests))
 
     def backward(self, batch):
-        teacher = [self._logprobs[: len(one.student.response)] for one in batch.distilled]
-        student = [self._logprobs[1 : len(row) + 1] for row in teacher]
-        means = [-0.5] * len(batch.rewarded)
-        grpo = plain.grpo_loss([one.advantage for one in batch.rewarded], means, batch.responses)
-        return Scores(means, teacher, student, grpo, aux_loss(teacher, student, batch.clip), 0)
+        def score(logprobs, terms_of):
+            return Score(logprobs, tuple(terms_of(torch.tensor(logprobs, dtype=torch.float64)).tolist()))
 
-    def step(self):
+        tokens = sum(len(one.teacher) for one in batch.distilled)
+        scores = [
+            score(self._logprobs[: len(one.pair.response)], partial(grpo_terms, item=one, beta=0.0))
+            for one in batch.rewarded
+        ]
+        for one in batch.distilled:
+            teacher = torch.tensor(one.teacher, dtype=torch.float64)
+            terms_of = partial(distillation_terms, teacher, clip=batch.clip, tokens=tokens)
+            scores.append(score(self._logprobs[1 : len(teacher) + 1], terms_of))
+        return dict(enumerate(scores))
+
+    def reference(self, pairs):
+        raise NotImplementedError("the paper has no KL term")
+
+    def step(self, rate_share):
         self._steps += 1
         return Movement(1.0, 1.0)
 
@@ -91,8 +103,8 @@ class StandIn:
     def distance_from_start(self):
         return 1.0
 
-    def checkpoint(self):
-        return {"steps": torch.tensor(self._steps)}
+    def save(self, path):
+        weights.save({"steps": torch.tensor(self._steps)}, path)
 
     def environment(self):
         return without_model(self._run.config)
@@ -101,7 +113,7 @@ class StandIn:
         return self
 
     def learn(self, slot, step):
-        return update(step, self, self._run.config.method)
+        return update(slot, step, self, self._run.config)
 
 
 def make(folder, data="builtin:arithmetic"):

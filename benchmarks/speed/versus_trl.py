@@ -3,6 +3,7 @@
 Both get the same model, problems, reward function, precision, adapters and token cap.
 
     python benchmarks/speed/versus_trl.py cpu
+    python benchmarks/speed/versus_trl.py cpu-360m --data GSM8K.jsonl
     python benchmarks/speed/versus_trl.py gpu
     python benchmarks/speed/versus_trl.py paper
 """
@@ -19,10 +20,11 @@ from rshd.schemas.config import Config
 from rshd.stages.builtin import arithmetic
 
 HERE = Path(__file__).resolve().parent
-SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMOL, SMOL_360M = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M"))
 # Device, model, problems a step, token cap, and what is run.
 WORKLOADS = {
     "cpu": ("cpu", SMOL, 4, 128, ["trl", "grpo-real", "grpo-mixed"]),
+    "cpu-360m": ("cpu", SMOL_360M, 2, 200, ["trl", "grpo-mixed"]),
     "gpu": ("cuda", "qwen3-1.7b", 14, 1024, ["trl", "grpo-mixed", "rshd-mixed"]),
     "paper": ("cuda", "qwen3-4b", 14, 3072, ["rshd-mixed"]),
     "smoke": ("cpu", "qwen3-tiny", 1, 8, ["trl", "grpo-mixed", "rshd-mixed"]),
@@ -32,11 +34,14 @@ TRL_SETTINGS = {"cpu": {}, "cuda": {}}
 PROMPT_TOKENS = 128
 
 
-def prepare(model: str, device: str, problems: int, scratch: Path) -> tuple[str, Path]:
+def prepare(model: str, device: str, problems: int, given: Path | None, scratch: Path) -> tuple[str, Path]:
     data = scratch / "problems.jsonl"
-    if model == SMOL:
-        rows = arithmetic.problems("train", 0)[:problems]
-        lines = (json.dumps({"problem": row.prompt, "answer": row.answer}) for row in rows)
+    if model in (SMOL, SMOL_360M):
+        rows = [(row.prompt, row.answer) for row in arithmetic.problems("train", 0)]
+        if given:
+            read = map(json.loads, given.read_text(encoding="utf-8").splitlines())
+            rows = [(row["question"], row["answer"].rpartition("####")[2].strip()) for row in read]
+        lines = (json.dumps({"problem": problem, "answer": answer}) for problem, answer in rows[:problems])
         data.write_text("\n".join(lines) + "\n")
         return model, data
     # In another process, so that this one holds no GPU memory during the measurements.
@@ -78,6 +83,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=["trl", "grpo-real", "grpo-mixed", "rshd-real", "rshd-mixed"])
     parser.add_argument("--trl", type=json.loads, help="GRPOConfig settings, as JSON")
+    parser.add_argument("--data", type=Path, help="GSM8K's rows as JSON lines, in place of the built-in problems")
     parser.add_argument("--token-budget", type=int)
     parser.add_argument("--out", type=Path, help="write every step's figures here, as JSON")
     options = parser.parse_args()
@@ -85,8 +91,9 @@ def main() -> None:
     results = {}
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        source, data = prepare(model, device, problems * options.steps, scratch)
-        real = "last_number" if model == SMOL else "mixed"
+        source, data = prepare(model, device, problems * options.steps, options.data, scratch)
+        trained = model in (SMOL, SMOL_360M)
+        real = "last_number" if trained else "mixed"
         for name in options.only or names:
             config = Config(
                 steps=options.steps,
@@ -94,7 +101,7 @@ def main() -> None:
                 device=device,
                 token_budget=options.token_budget,
                 grader=f"{HERE / 'rewards.py'}:{'mixed' if name.endswith('mixed') else real}",
-                model={"name": source, "precision": options.precision, "thinking": model != SMOL},
+                model={"name": source, "precision": options.precision, "thinking": not trained},
                 data={"train": str(data)},
                 method={"arm": "rshd" if name.startswith("rshd") else "grpo"},
                 sampling={"max_tokens": cap},

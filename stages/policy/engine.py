@@ -13,7 +13,7 @@ from rshd.schemas.errors import Refused
 from rshd.stages.meter import Meter
 from rshd.stages.policy.arithmetic.gradient_sum import GradientSum
 from rshd.stages.policy.arithmetic.noise import signed
-from rshd.stages.policy.arithmetic.softmax import choose, entropies, logprobs
+from rshd.stages.policy.arithmetic.softmax import Softmax, choose, entropies
 from rshd.stages.policy.decode.cache import KVCache
 from rshd.stages.policy.decode.sampler import Decoding
 from rshd.stages.policy.decode.stepper import Stepper
@@ -72,33 +72,41 @@ class Engine:
         return decoding.run(self.stepper(self.network, decoding.cache, self.temperature))
 
     def score(self, pairs: Sequence[Pair], share: Share = ALL) -> Iterator[dict[int, Tensor]]:
-        for done in self._passes(pairs, PACK if torch.is_grad_enabled() else self.budget, share):
+        for done in self._passes(pairs, share):
             logprobs_N = self.network.head.score(done.hidden_NM, done.targets_N, self.temperature)
             yield dict(zip(done.members, logprobs_N.split(done.lengths), strict=True))
 
-    @torch.no_grad()
-    def examine(self, pairs: Sequence[Pair], keys: Sequence[int]) -> list[Evidence]:
-        evidence = [Evidence((), ())] * len(pairs)
-        for done in self._passes(pairs, self.budget, ALL):
-            lengths = np.array(done.lengths)
-            keys_N = self._tensor(np.repeat([signed(keys[member]) for member in done.members], lengths))
-            positions_N = self._tensor(runs(np.zeros_like(lengths), lengths))
-            columns = (whole.split(CHUNK) for whole in (done.hidden_NM, done.targets_N, keys_N, positions_N))
-            chosen, scores, nats = [], [], []
-            for hidden_NM, targets_N, *draws in zip(*columns, strict=True):
-                found = self.network.head.softmax(hidden_NM, self.temperature)
-                chosen += choose(found, *draws).tolist()
-                scores += logprobs(found, targets_N).tolist()
-                nats += entropies(found).tolist()
-            for member, end, length in zip(done.members, lengths.cumsum(), lengths, strict=True):
-                own = slice(end - length, end)
-                evidence[member] = Evidence(tuple(chosen[own]), tuple(scores[own]), math.fsum(nats[own]))
-        return evidence
+    def examine(
+        self, pairs: Sequence[Pair], keys: Sequence[int], weights: Sequence[Sequence[float]] | None = None
+    ) -> list[Evidence]:
+        evidence: dict[int, Evidence] = {}
+        with torch.set_grad_enabled(weights is not None):
+            for done in self._passes(pairs, ALL):
+                logprobs_N, found = self._evidence(done, keys)
+                evidence |= dict(zip(done.members, found, strict=True))
+                if weights is not None:
+                    own = (zip(weights[one], pairs[one].response, strict=True) for one in done.members)
+                    torch.autograd.backward(logprobs_N, logprobs_N.new_tensor([one for one, _ in chain(*own)]))
+        return [evidence[number] for number in range(len(pairs))]
+
+    def _evidence(self, done: _Pass, keys: Sequence[int]) -> tuple[Tensor, list[Evidence]]:
+        lengths, chosen, nats = np.array(done.lengths), list[int](), list[float]()
+        keys_N = self._tensor(np.repeat([signed(keys[member]) for member in done.members], lengths))
+        positions_N = self._tensor(runs(np.zeros_like(lengths), lengths))
+        draws = zip(keys_N.split(CHUNK), positions_N.split(CHUNK), strict=True)
+
+        def look(found: Softmax) -> None:
+            chosen.extend(choose(found, *next(draws)).tolist())
+            nats.extend(entropies(found).tolist())
+
+        logprobs_N = self.network.head.score(done.hidden_NM, done.targets_N, self.temperature, look)
+        scores, parts = logprobs_N.tolist(), map(slice, lengths.cumsum() - lengths, lengths.cumsum())
+        return logprobs_N, [Evidence(tuple(chosen[own]), tuple(scores[own]), math.fsum(nats[own])) for own in parts]
 
     def _tensor(self, values: Integers) -> Tensor:
         return torch.from_numpy(values).to(self.network.device)
 
-    def _passes(self, pairs: Sequence[Pair], limit: int, share: Share) -> Iterator[_Pass]:
+    def _passes(self, pairs: Sequence[Pair], share: Share) -> Iterator[_Pass]:
         if not pairs:
             return
         if not all(pair.prompt and pair.response for pair in pairs):
@@ -106,6 +114,7 @@ class Engine:
         longest = max(len(pair.prompt) + len(pair.response) for pair in pairs)
         self._check({part for pair in pairs for part in (pair.prompt, pair.response)}, longest - 1)
         self.network.refresh()
+        limit = PACK if torch.is_grad_enabled() else self.budget
         own = list(islice(batches(pairs, limit), share.number, None, share.of))
         meter = Meter(
             "tokens scored", sum(len(pairs[one].response) for batch in own for _, members in batch for one in members)

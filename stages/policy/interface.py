@@ -84,8 +84,13 @@ class Policy(Sampler, Protocol):
         With autograd on, the caller runs one backward pass per pack before taking the next.
         """
 
-    def examine(self, pairs: Sequence[Pair], keys: Sequence[int]) -> list[Evidence]:
-        """What an auditor needs in order to judge whether each response was sampled under its key."""
+    def examine(
+        self, pairs: Sequence[Pair], keys: Sequence[int], weights: Sequence[Sequence[float]] | None = None
+    ) -> list[Evidence]:
+        """What an auditor needs in order to judge whether each response was sampled under its key.
+
+        Given each token's weight, the same passes add the gradient of the weighted log-probs to the policy's.
+        """
 
     def reset(self, seed: int) -> None:
         """Put the trained parameters where a training with this seed begins."""

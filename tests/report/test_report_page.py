@@ -279,10 +279,9 @@ def test_the_address_holds_the_search_the_filters_and_the_open_note(view, diagno
 def test_a_revised_note_shows_the_note_that_it_revised(view, tmp_path):
     run = train(tmp_path / "run", "steps=1", "data.eval=null", preset="control")
     notes = list(read_notes(run))
-    revised = next(one for one in notes if one.origin == "revised" and one.outcome == "admitted")
-    first = next(
-        one for one in notes if (one.step, one.position, one.index) == (revised.step, revised.position, revised.index)
-    )
+    firsts = {(one.position, one.index): one for one in notes if one.round == 1}
+    pairs = ((firsts[one.position, one.index], one) for one in notes if one.origin == "revised")
+    first, revised = next(pair for pair in pairs if pair[0].text != pair[1].text)
     page = view(run.path)
     page.goto(f"{page.url.partition('#')[0]}#note=0-42-{revised.step}-2-{revised.position}-{revised.index}")
     page.wait_for_selector(".note-details")

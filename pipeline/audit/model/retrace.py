@@ -1,17 +1,20 @@
 """One seed's training, retraced with the model from each kept checkpoint to the next. All must be equal."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from torch import Tensor
 
 from rshd.audit import checks
 from rshd.audit.model import samples
+from rshd.audit.model.samples import Examined
 from rshd.audit.model.updates import plain_backward
 from rshd.audit.results import Results, blaming, expect
-from rshd.audit.rules.claims import claims
+from rshd.audit.rules.claims import Claim, claims
 from rshd.receipts import layout
 from rshd.receipts.run import Run
+from rshd.schemas.errors import Refused
 from rshd.schemas.slots import Slot, Stage
 from rshd.schemas.step import Step
 from rshd.stages.policy.train import weights
@@ -48,30 +51,41 @@ class Retrace:
     def restore(self, slot: Slot) -> None:
         self.trainer.restore(self._stored(slot))
 
-    def _tokens(self, slot: Slot, step: Step) -> None:
-        claimed = list(claims(slot, step.records[slot.stage, slot.round], self.run.config))
-        samples.check_tokens(claimed, self.trainer.policy, self.results)
+    def _claims(self, slots: Sequence[Slot], step: Step) -> list[Claim]:
+        return [one for slot in slots for one in claims(slot, step.records[slot.stage, slot.round], self.run.config)]
 
-    def _samples(self, slots: Sequence[Slot], step: Step) -> None:
-        """Checks 3.2 to 3.4."""
+    def _differentiated(self, claimed: Sequence[Claim], step: Step) -> Examined | None:
+        """The update's passes also show the sequences that have a gradient, so they come first.
+
+        Records that do not fit them give None, and are named by the checks that follow.
+        """
+        with suppress(Refused, ValueError):
+            keys = {samples.pair_of(one): one.key for one in claimed}
+            return plain_backward(self.trainer.policy, step, self.run.config, keys)
+        return None
+
+    def _samples(self, slots: Sequence[Slot], step: Step, updating: bool) -> bool:
+        """Checks 3.2 to 3.4. Returns whether they have left the step's gradient in the policy's."""
+        policy, claimed = self.trainer.policy, self._claims(slots, step)
         with self.results.must(checks.WEIGHTS):
             expect(slots[0], "SHA-256 of the weights", self.trainer.digest(), step.rollouts[0].weights_sha256)
+        examined = self._differentiated(claimed, step) if updating else None
         with self.results.must(checks.TOKENS):
-            for slot in slots:
-                if slot.stage in (Stage.ROLLOUT, Stage.NOTE, Stage.REPLAY):
-                    self._tokens(slot, step)
+            samples.check_tokens(claimed, policy, self.results, examined or {})
         if slots[-1].stage is Stage.UPDATE:
             with self.results.must(checks.SCORES):
-                samples.check_scores(slots[-1], step, self.trainer.policy, self.run.config.method)
+                samples.check_scores(slots[-1], step, policy, self.run.config.method, examined or {})
                 samples.check_reference(slots[-1], step, self.trainer)
+        return examined is not None
 
-    def _update(self, slot: Slot, step: Step) -> None:
+    def _update(self, slot: Slot, step: Step, differentiated: bool) -> None:
         """Checks 4.1 to 4.3, as far as they need no checkpoint."""
         trainer, results, update = self.trainer, self.results, step.update
         movement = NO_MOVEMENT
         if self.run.config.trains:
             with results.must(checks.WEIGHTS, 0), blaming(slot):
-                plain_backward(trainer.policy, step, self.run.config)
+                if not differentiated:
+                    plain_backward(trainer.policy, step, self.run.config, {})
                 movement = trainer.step(rate_share(self.run.config, slot.step))
         if self.checks_updates:
             with results.must(checks.GRADIENT):
@@ -91,7 +105,7 @@ class Retrace:
 
     def evaluation(self, slot: Slot, step: Step) -> None:
         with self.results.must(checks.EVALUATION):
-            self._tokens(slot, step)
+            samples.check_tokens(self._claims([slot], step), self.trainer.policy, self.results, {})
 
     def stretch(self, steps: Sequence[Sequence[Slot]], kept: bool, chosen: Collection[int]) -> None:
         """The steps that follow the weights at hand, up to a checkpoint (if `kept`) or the end of the records."""
@@ -103,10 +117,10 @@ class Retrace:
             evaluated = number in chosen and len(training) < len(slots)
             # `samples` repeats an update only for weights that it needs and that no file holds.
             needed = not arrives and (evaluated or number < max(chosen))
-            if number in chosen:
-                self._samples(training, step)
-            if training[-1].stage is Stage.UPDATE and (deep or needed):
-                self._update(training[-1], step)
+            updating = training[-1].stage is Stage.UPDATE and (deep or needed)
+            differentiated = number in chosen and self._samples(training, step, updating and self.run.config.trains)
+            if updating:
+                self._update(training[-1], step, differentiated)
             if arrives:
                 (self._arrive if deep else self.restore)(training[-1])
             if evaluated:

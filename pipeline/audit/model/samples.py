@@ -1,8 +1,7 @@
 """Level 3: one teacher-forced pass shows whether each token is the one that its key picks, with its log-prob."""
 
-from collections.abc import Sequence
-
-import torch
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
 from rshd.audit.results import Results, expect, named
 from rshd.audit.rules import method
@@ -14,24 +13,39 @@ from rshd.schemas.step import Step
 from rshd.stages.policy.interface import Evidence, Pair, Policy
 from rshd.stages.policy.train.trainer import Trainer
 
+# What passes under the weights at hand have already shown, by sequence and key.
+Examined = Mapping[tuple[Pair, int], Evidence]
+# For a sequence of which only the log-probs are wanted.
+NO_KEY = 0
 
-def _examine(policy: Policy, claims: Sequence[Claim]) -> list[Evidence]:
+
+def pair_of(claim: Claim) -> Pair:
+    return Pair(claim.sample.prompt_ids, claim.sample.ids)
+
+
+def _evidence(policy: Policy, wanted: Sequence[tuple[Pair, int]], examined: Examined) -> list[Evidence]:
+    new = [one for one in wanted if one not in examined]
+    found = policy.examine([pair for pair, _ in new], [key for _, key in new])
+    known = {**examined, **dict(zip(new, found, strict=True))}
+    return [known[one] for one in wanted]
+
+
+def _examine(policy: Policy, claims: Sequence[Claim], examined: Examined) -> Iterable[Evidence]:
     try:
-        pairs = [Pair(one.sample.prompt_ids, one.sample.ids) for one in claims]
-        return policy.examine(pairs, [one.key for one in claims])
+        return _evidence(policy, [(pair_of(one), one.key) for one in claims], examined)
     except Refused as error:
         if len(claims) == 1:
             raise Damaged(f"{claims[0].where}: {error}") from None
         # A token outside the vocabulary. Taking the samples one at a time names the record.
-        return [_examine(policy, [one])[0] for one in claims]
+        return chain.from_iterable(_examine(policy, [one], examined) for one in claims)
 
 
-def check_tokens(claims: Sequence[Claim], policy: Policy, results: Results) -> None:
+def check_tokens(claims: Sequence[Claim], policy: Policy, results: Results, examined: Examined) -> None:
     """Checks 3.3 and 3.5."""
     for claim in (one for one in claims if not one.sample.ids):
         expect(claim.where, "entropy", 0.0, claim.sample.entropy)
     sampled = [one for one in claims if one.sample.ids]
-    for claim, evidence in zip(sampled, _examine(policy, sampled), strict=True):
+    for claim, evidence in zip(sampled, _examine(policy, sampled, examined), strict=True):
         expect(claim.where, "token", evidence.chosen, claim.sample.ids)
         expect(claim.where, "log-prob", evidence.logprobs, claim.sample.logprobs)
         expect(claim.where, "entropy", evidence.entropy, claim.sample.entropy)
@@ -43,15 +57,13 @@ def student_pairs(step: Step, config: MethodConfig) -> list[Pair]:
     return [Pair(prompts[one.position], one.sample.ids) for _, one in method.distilled(step, config)]
 
 
-def check_scores(slot: Slot, step: Step, policy: Policy, config: MethodConfig) -> None:
+def check_scores(slot: Slot, step: Step, policy: Policy, config: MethodConfig, examined: Examined) -> None:
     """Check 3.4. Check 3.3 has confirmed the samples' own log-probs, so only the student's need a pass."""
-    with torch.no_grad():
-        parts = policy.score(student_pairs(step, config))
-        student = {number: tuple(logprobs_T.tolist()) for part in parts for number, logprobs_T in part.items()}
+    student = _evidence(policy, [(pair, NO_KEY) for pair in student_pairs(step, config)], examined)
     for number, (round_, replay) in enumerate(method.distilled(step, config)):
         where, target = f"{named(slot, replay)} of round {round_}", step.update.targets[number]
         expect(where, "teacher's score", replay.sample.logprobs, target.teacher)
-        expect(where, "student's score", student[number], target.student)
+        expect(where, "student's score", student[number].logprobs, target.student)
 
 
 def check_reference(slot: Slot, step: Step, trainer: Trainer) -> None:

@@ -1,21 +1,20 @@
-"""Level 4: the gradient, from each token's weight in the loss as the auditor derives it.
+"""Level 4: the gradient, from each token's weight in the loss as the auditor derives it."""
 
-T is a response's tokens.
-"""
-
+from collections.abc import Mapping
 from itertools import islice
 
-import torch
-
-from rshd.audit.model.samples import student_pairs
+from rshd.audit.model.samples import NO_KEY, Examined, student_pairs
 from rshd.audit.rules import method, plain
 from rshd.schemas.config import Config
 from rshd.schemas.step import Step
 from rshd.stages.policy.interface import Pair, Policy
 
 
-def plain_backward(policy: Policy, step: Step, config: Config) -> None:
-    """Leave the gradient in the policy's. Lift and reference are as recorded, which check 3.4 confirms."""
+def plain_backward(policy: Policy, step: Step, config: Config, keys: Mapping[Pair, int]) -> Examined:
+    """Leave the gradient in the policy's. Lift and reference are as recorded, which check 3.4 confirms.
+
+    Returns what the same passes show of each sequence, under its key if it is given one.
+    """
     pairs, weights = [], []
     for (rollout, gain, divisor), scored in zip(method.rewarded(step, config), step.update.scored, strict=True):
         sample = rollout.sample
@@ -26,6 +25,5 @@ def plain_backward(policy: Policy, step: Step, config: Config) -> None:
     pairs += student_pairs(step, config.method)
     weights += [[config.method.distill_weight * weight for weight in islice(flat, len(row))] for row in student]
     policy.gradient.clear()
-    for part in policy.score(pairs):
-        weights_T = [logprobs_T.new_tensor(weights[number]) for number, logprobs_T in part.items()]
-        torch.autograd.backward(list(part.values()), weights_T)
+    own = [keys.get(pair, NO_KEY) for pair in pairs]
+    return dict(zip(zip(pairs, own, strict=True), policy.examine(pairs, own, weights), strict=True))

@@ -3,6 +3,7 @@
 Shapes: N positions, M model width, V vocabulary.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -15,6 +16,8 @@ from rshd.stages.policy.model.operators import Workspace, column_totals
 
 # Positions that share a product in the gradient of a trained head, so this is part of the arithmetic.
 CHUNK = 128
+
+Look = Callable[[Softmax], None]
 
 
 class Head(Linear):
@@ -33,9 +36,9 @@ class Head(Linear):
         spec = LogitSpec(self._softcap, self._divisor * temperature, self.workspace.narrow)
         return softmax(self.compute(hidden_NM), spec)
 
-    def score(self, hidden_NM: Tensor, tokens_N: Tensor, temperature: float) -> Tensor:
-        """The tokens' log-probabilities, with gradients."""
-        found: Tensor = _Score.apply(self, temperature, hidden_NM, tokens_N)  # type: ignore[no-untyped-call]
+    def score(self, hidden_NM: Tensor, tokens_N: Tensor, temperature: float, look: Look | None = None) -> Tensor:
+        """The tokens' log-probabilities, with gradients. `look` is shown each chunk's distributions in turn."""
+        found: Tensor = _Score.apply(self, temperature, hidden_NM, tokens_N, look)  # type: ignore[no-untyped-call]
         return found
 
 
@@ -43,11 +46,15 @@ class _Score(torch.autograd.Function):
     """A log-probability depends on one hidden state, so its gradient is taken at once and only scaled later."""
 
     @staticmethod
-    def forward(context: Any, head: Head, temperature: float, hidden_NM: Tensor, tokens_N: Tensor) -> Tensor:
+    def forward(
+        context: Any, head: Head, temperature: float, hidden_NM: Tensor, tokens_N: Tensor, look: Look | None
+    ) -> Tensor:
         scores, gradients = [], []
         for hidden, tokens in zip(hidden_NM.split(CHUNK), tokens_N.split(CHUNK), strict=True):
             found = head.softmax(hidden, temperature)
             scores.append(logprobs(found, tokens))
+            if look:
+                look(found)
             if hidden_NM.requires_grad:
                 gradient = quantize(logprob_gradient(found, tokens), found.spec.narrow)
                 gradients.append(added(head.input_gradient(gradient)))
@@ -56,10 +63,10 @@ class _Score(torch.autograd.Function):
         return torch.cat(scores).to(hidden_NM.dtype)
 
     @staticmethod
-    def backward(context: Any, weights_N: Tensor) -> tuple[None, None, Tensor, None]:
+    def backward(context: Any, weights_N: Tensor) -> tuple[Tensor | None, ...]:
         hidden_NM, tokens_N, *gradients = context.saved_tensors
         head, chunks = context.head, (whole.split(CHUNK) for whole in (hidden_NM, tokens_N, weights_N))
         for hidden, tokens, weights in zip(*chunks, strict=True) if head.trained else ():
             dy = logprob_gradient(head.softmax(hidden, context.temperature), tokens) * weights[:, None]
             head.add_gradients(head.kept(hidden, []), dy, [])
-        return None, None, torch.cat(gradients) * weights_N[:, None], None
+        return None, None, torch.cat(gradients) * weights_N[:, None], None, None
