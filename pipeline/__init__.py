@@ -3,7 +3,7 @@
 import os
 import sys
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 # Started from a run's copy of the source, which must gain no file. Python has already cached this one.
 if __path__[0].endswith("/source/rshd") and os.path.isfile(f"{__path__[0]}/../../plan.json"):  # noqa: PTH113

@@ -12,7 +12,7 @@ import typer.main
 from harness import ROOT
 
 from rshd.cli.app import build_app
-from rshd.plan import settings
+from rshd.plan import planning, settings
 from rshd.plan.changes import flatten
 from rshd.plan.other_trainers import TABLE
 from rshd.schemas.criteria import Acceptance
@@ -73,13 +73,22 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
 
 
+def test_the_readmes_digest_is_that_of_make_repro(diagnostic_run):
+    project, default = settings.load_config(ROOT / "params.yaml"), settings.load_config()
+    assert planning.resolve(project) == planning.resolve(default)
+    assert re.findall(r"\b[0-9a-f]{64}\b", text(ROOT / "README.md")) == [diagnostic_run.seal.content_sha256]
+
+
+def first_column(tables):
+    return {name for cell in re.findall(r"^\| (`.*?) \|", tables, re.M) for name in re.findall(r"`([\w.]+)`", cell)}
+
+
 def test_every_setting_and_named_metric_is_listed(text_run):
     sources, _, metrics = text(ROOT / "docs/configuration.md").partition("## Metrics")
     sources += text(ROOT / "docs/data.md").partition("## Settings")[2].partition("\n## ")[0]
     keys = {key for key, _ in flatten(settings.load_config().model_dump())} | {"data.eval", *DataSource.model_fields}
-    assert set(re.findall(r"^\| `([\w.]+)` \|", sources, re.M)) == keys
-    named = {name for row in re.findall(r"^\| (`.*?) \|", metrics, re.M) for name in re.findall(r"`(\w+)`", row)}
-    assert named <= set(text_run.seal.seeds["42"])
+    assert first_column(sources) == keys
+    assert first_column(metrics) <= set(text_run.seal.seeds["42"])
 
 
 def test_the_gates_example_criteria_parse(tmp_path):

@@ -60,7 +60,10 @@ def test_from_a_wheel_the_default_project_passes_its_gate(checkout, stranger, tm
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == expected
     install(stranger, wheel)
 
-    output = stranger.call("sh", "-c", "rshd init demo && cd demo && dvc repro")
+    output = stranger.call(
+        "sh", "-c", "rshd init demo && cd demo && dvc repro", CXX=str(tmp_path / "no-compiler"), RSHD_COMPILE=""
+    )
+    assert diagnostic_run.seal.content_sha256 in output
     assert "Gate passed" in output
     assert "passed at level updates" in output
     demo = Project(stranger.path / "demo", stranger.env)

@@ -8,10 +8,9 @@ import sys
 
 import pytest
 from harness import ROOT
-from released import CONTENT, UNFINISHED, brought
+from released import CONTENT, EXACT, UNFINISHED, brought
 from test_rule_versions import PINS
 
-from rshd import __version__
 from rshd.receipts.source import package_folders
 from rshd.schemas import rules
 
@@ -53,7 +52,7 @@ def replace(path, old, new):
 
 
 @pytest.mark.parametrize("name", CHANGES)
-def test_stored_runs_outlive_a_change(name, stored, diagnostic_run, tmp_path):
+def test_stored_runs_outlive_a_change(name, stored, tmp_path):
     rule, file, old, new = CHANGES[name]
     for package, folder in package_folders().items():
         shutil.copytree(folder, tmp_path / package.replace(".", "/"), ignore=shutil.ignore_patterns("published"))
@@ -75,10 +74,11 @@ def test_stored_runs_outlive_a_change(name, stored, diagnostic_run, tmp_path):
         version = getattr(rules.CURRENT, rule)
         assert python(ROOT / "tests/formats/behaviour.py", rule, stored, tmp_path) != PINS[rule, version]
         replace(tmp_path / "rshd/schemas/rules.py", f"{rule}={version}", f"{rule}={version + 1}")
-    released = {str(stored / one): brought(stored, one) for one in [*CONTENT, UNFINISHED]}
-    found = json.loads(python("-c", READER, json.dumps(released | {str(diagnostic_run.path): []})))
+    released = {str(stored / one): brought(stored, one) for one in [*CONTENT, *EXACT, UNFINISHED]}
+    found = json.loads(python("-c", READER, json.dumps(released)))
     for run, (code, verdict) in found.items():
-        release = "0.1.0" if run in released else __version__
+        release = "0.2.0" if "format-2" in run else "0.1.0"
         assert code == 0 or (code == 3 and f"install rshd {release}," in verdict), verdict
-    del found[str(stored / UNFINISHED)]
+    # These two are not wholly checked even without the change.
+    del found[str(stored / UNFINISHED)], found[str(stored / "text")]
     assert any(code for code, _ in found.values()) == bool(rule), "only a changed rule leaves a sealed run unchecked"

@@ -5,13 +5,17 @@ import shutil
 
 import pytest
 from harness import ROOT, cli, fingerprint, train, unpack
-from released import CONTENT, UNFINISHED, brought
+from released import CONTENT, EXACT, EXACT_UNFINISHED, UNFINISHED, brought
 
 from rshd.receipts import digests
 from rshd.receipts.run import Run
+from rshd.schemas.audit import AuditReport
 
 # The listing of each released format's JSON Schemas.
-RELEASED = {1: "a5e5901cb42cf769d32f35e89e7fa723385a6e44ffac00468fa1ea280cedd4cb"}
+RELEASED = {
+    1: "a5e5901cb42cf769d32f35e89e7fa723385a6e44ffac00468fa1ea280cedd4cb",
+    2: "ec6c0d6541201ed6c36ab3b76c2d382a7fd1e529793e81a562b5baf7ea77afca",
+}
 
 
 @pytest.mark.parametrize("number", RELEASED)
@@ -20,18 +24,39 @@ def test_a_released_format_has_its_fixture_and_its_schemas_never_change(number):
     assert digests.of_listing(fingerprint(ROOT / f"schemas/json/format-{number}")) == RELEASED[number]
 
 
-@pytest.mark.parametrize("name", CONTENT)
-def test_format_1_opens_audits_and_passes_the_gate(name, stored, repository):
+@pytest.mark.parametrize("name", CONTENT | EXACT)
+def test_a_stored_run_opens_audits_and_passes_the_gate(name, stored, repository):
     run, before = stored / name, fingerprint(stored / name)
     shown = json.loads(cli("show", run, "--json").stdout)
-    assert (shown["format"], shown["content_sha256"]) == (1, CONTENT[name])
+    assert (shown["format"], shown["content_sha256"]) == ((2, EXACT[name]) if name in EXACT else (1, CONTENT[name]))
     written = sum(seed["notes_written"] for seed in shown["seeds"].values())
     assert len(cli("notes", run, "--json").stdout.splitlines()) == written
-    for command in (["audit", run, *brought(stored, name)], ["gate", run], ["diff", run, run]):
-        done = cli(*command)
-        assert done.returncode == 0, done.stdout + done.stderr
+    report = AuditReport.model_validate_json(cli("audit", run, "--json", *brought(stored, name)).stdout)
+    # The control task has other problems than in 0.1.0, which alone can generate that run's again.
+    assert [(one.number, "install rshd 0.1.0" in one.message) for one in report.open_checks] == [("1.10", True)] * (
+        name == "text"
+    )
+    assert cli("gate", run).returncode == name.endswith("pilot")
+    assert cli("diff", run, run).returncode == 0
     assert cli("report", run, "--out", "report.html").returncode == 0
     assert fingerprint(stored / name) == before
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_format_2_is_repeated_bit_for_bit(name, stored, repository):
+    model = [] if name.endswith("diagnostic") else ["--model", stored / "format-2/model"]
+    done = cli("audit", stored / name, "--level", "updates", "--json", *model, *brought(stored, name))
+    found = {one["number"]: one["status"] for one in json.loads(done.stdout)["checks"]}
+    assert (done.returncode, found["2.4"], found["3.3"], found["4.3"]) == (0, "passed", "passed", "passed")
+    metrics = Run(stored / name).seal.seeds["42"]
+    assert (metrics["parameter_delta_l2"] > 0) != name.endswith("pilot")
+
+
+def test_an_unfinished_run_of_format_2_is_audited_as_far_as_it_goes(stored, repository):
+    done = cli("audit", stored / EXACT_UNFINISHED, "--level", "updates", "--json")
+    found = {one["number"]: one["status"] for one in json.loads(done.stdout)["checks"]}
+    assert (found["3.3"], found["4.3"]) == ("passed", "passed")
+    assert found["1.6"] != "passed"
 
 
 @pytest.mark.parametrize("level", ["samples", "updates"])
