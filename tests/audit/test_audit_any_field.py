@@ -33,7 +33,7 @@ WITHOUT_EFFECT = (
     "token_budget", "checkpoint_every", "model.name", "model.revision", "model.thinking", "data.*",
     "grading.timeout", "grading.threshold",
     "method.note_words", "prompts.placebo", "prompts.excerpt_characters", "optimizer.max_grad_norm",
-    "optimizer.schedule_steps", "evaluation.every",
+    "optimizer.schedule_steps", "evaluation.every", "pilot.problems",
 )  # fmt: skip
 CHOICES = [list(map(str, kind)) for kind in (Finish, Mark, Origin, Outcome, Verdict, Stage)]
 
