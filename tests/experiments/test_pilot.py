@@ -149,3 +149,11 @@ def test_the_conclusion_follows_the_findings(changes, said, piloted):
     text = " ".join(conclusion(replace(pilot.findings(piloted[0]), **changes)))
     assert said in text
     assert ("supports trying" in text) == ("supports trying" in said)
+
+
+def test_a_pilot_is_held_to_the_params_file_that_planned_it(tmp_path):
+    held, other = tmp_path / "held.yaml", tmp_path / "other.yaml"
+    held.write_text("task: diagnostic\nseeds: [1, 2]\nsteps: 8\npilot: {problems: 4}\n")
+    other.write_text(held.read_text().replace("steps: 8", "steps: 7"))
+    assert cli("pilot", held, "--out", tmp_path / "run").returncode == 0
+    assert [cli("audit", tmp_path / "run", "--plan", one).returncode for one in (held, other)] == [0, 1]

@@ -7,7 +7,10 @@ import pytest
 from harness import ROOT, cli, fingerprint, train, unpack
 from released import CONTENT, EXACT, EXACT_UNFINISHED, UNFINISHED, brought
 
-from rshd.receipts import digests
+from rshd.plan.pilot import pilot_of
+from rshd.plan.planning import resolve
+from rshd.plan.settings import load_config
+from rshd.receipts import codec, digests
 from rshd.receipts.run import Run
 from rshd.schemas.audit import AuditReport
 
@@ -113,3 +116,14 @@ def test_an_audit_by_0_1_0_counts_only_up_to_its_rules_level(repository):
     run = unpack("receipts/published/cuda-diagnostic.tar.xz", repository) / "cuda-diagnostic"
     done = cli("gate", run, "--audit", ROOT / "receipts/published/cuda-diagnostic.audit.json", "--level", "updates")
     assert (done.returncode, "expected level updates, found rules" in done.stdout) == (1, True)
+
+
+def test_the_published_pilot_has_the_plan_of_its_example_and_the_audit_of_its_seal():
+    plan, seal, audit, findings = (
+        (ROOT / f"receipts/published/pilot.{name}.json").read_bytes()
+        for name in ("plan", "receipt", "audit", "findings")
+    )
+    planned = resolve(pilot_of(load_config(ROOT / "examples/pilot/params.yaml")))
+    assert codec.decode_plan(plan, "plan").predicate.config == planned
+    assert digests.of_bytes(plan).encode() in seal and digests.of_bytes(seal).encode() in audit
+    assert json.loads(findings)["content_sha256"] == json.loads(seal)["predicate"]["content_sha256"]

@@ -9,6 +9,7 @@ from rshd.audit.results import Results, Unchecked, blaming, expect
 from rshd.plan import planning, settings
 from rshd.plan.copies import function_digests, offered_functions
 from rshd.plan.parent import check_parent, handed_down, steps_before
+from rshd.plan.pilot import pilot_of
 from rshd.receipts import codec, digests, history, layout, source
 from rshd.receipts.run import Run
 from rshd.schemas.errors import Damaged, Refused, Unsupported
@@ -63,7 +64,8 @@ def _held_plan(run: Run, path: Path | None) -> None:
         raise Refused(f"--plan: {path} lies in the run, so it shows nothing; pass the copy that you held before")
     where = f"{layout.PLAN} against {path}"
     if path.suffix in (".yaml", ".yml"):
-        config = planning.resolve(settings.load_config(path))
+        given = settings.load_config(path)
+        config = planning.resolve(given if run.config.trains else pilot_of(given))
         try:
             expect(where, "config", config.model_dump(mode="json"), run.config.model_dump(mode="json"))
         except Damaged as error:
