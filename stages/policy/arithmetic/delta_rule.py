@@ -30,6 +30,7 @@ def _decay(depth: Tensor, like: Tensor, narrow: bool) -> Tensor:
     return exp2(depth.to(like.dtype) * _DEPTH_UNIT, narrow)
 
 
+@fused
 def _decays(row_depths: Tensor, depth: Tensor, behind: Tensor, like: Tensor, narrow: bool) -> Tensor:
     """From each of a chunk's tokens to each row's, or 0 if that comes earlier."""
     return exp2(torch.where(behind >= 0, (row_depths - depth.mT).to(like.dtype) * _DEPTH_UNIT, HIDDEN), narrow)
@@ -90,12 +91,13 @@ def next_state(state: Tensor, keys: Pair, depth: Tensor, writes: Pair, narrow: b
     return state * _decay(last, state, narrow) + written
 
 
+@fused
 def _times(a: Tensor, b: Tensor, narrow: bool) -> Tensor:
     """`a @ b.mT`."""
     return dots(by_length(a.contiguous(), narrow), by_length(b.contiguous(), narrow), narrow)
 
 
-@fused
+# Compiled in parts, since as one kernel it takes the C++ compiler minutes.
 def chunk_backward(
     rows: Rows,
     solved: tuple[Tensor, Tensor, Pair],
