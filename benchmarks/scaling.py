@@ -57,16 +57,16 @@ def processes(scratch):
 
 
 def one_and_two(scratch, size):
-    """One `smol` step, by the seconds in its receipts. The evaluation before it takes the model's loading."""
+    """The second `smol` step, by the seconds in its receipts. The first takes loading and compiling."""
     seconds = {}
     for count in (1, 2):
         launcher = ["-m", "torch.distributed.run", "--master-addr=127.0.0.1", f"--nproc-per-node={count}"]
-        arguments = ["run", "--preset=smol", "--steps=1", "--set=data.eval.arithmetic.limit=1"]
+        arguments = ["run", "--preset=smol", "--steps=2", "--set=data.eval=null"]
         arguments.append(f"--set=problems_per_step={size}")
         command = [sys.executable, *launcher, "-m", "rshd", *arguments, f"--out={scratch}/team-{count}"]
         subprocess.run(command, env=os.environ | {"OMP_NUM_THREADS": "1"}, check=True, capture_output=True)
         run = Run(scratch / f"team-{count}")
-        slots = [slot for slot in run.slots() if slot.step and slot.stage is not Stage.EVALUATE]
+        slots = [slot for slot in run.slots() if slot.step == 2]
         by_slot = {slot.path.split("/")[-1]: round(run.receipt(slot).predicate.seconds, 1) for slot in slots}
         seconds[count] = sum(by_slot.values())
         print(f"{count} process(es): {seconds[count]:.1f} s {json.dumps(by_slot)}")
