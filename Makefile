@@ -8,8 +8,10 @@ INSTALLED := .venv/installed-$(PACKAGE)
 
 .PHONY: repro test lint lock
 
+# dvc.lock names one run, so this repository keeps none, and DVC does not allow it in .gitignore.
 repro: $(INSTALLED)
 	$(BIN)/dvc repro
+	git clean --force --quiet dvc.lock
 
 test: lint
 	$(BIN)/pytest -q -n 2 --dist worksteal
