@@ -124,3 +124,21 @@ def test_a_decoder_layer_traces_as_one_graph_for_all_layers_and_sizes(architectu
         torch.compiler.reset()
     # Layers are of one kind unless they differ in their window, their scale or their source of keys.
     assert (route.current.compiled, len(graphs)) == (True, kinds)
+
+
+def test_code_that_one_thread_compiled_gives_the_same_bits_on_two():
+    """The compiler's cache hands it on. A single row leaves scalar work between the parallel loops."""
+    row, threads = torch.linspace(-1, 2, 32, dtype=torch.float64)[None], torch.get_num_threads()
+    expected = products.by_length(row, False)
+    route.current.compiled = True
+    try:
+        torch.set_num_threads(1)
+        for _ in range(5):
+            products.by_length(row, False)
+        torch.set_num_threads(2)
+        found = [products.by_length(row, False) for _ in range(200)]
+    finally:
+        torch.set_num_threads(threads)
+        torch.compiler.reset()
+    assert route.current.compiled
+    assert all(all(map(torch.equal, one, expected)) for one in found)

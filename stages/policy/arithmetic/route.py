@@ -53,6 +53,8 @@ _INDUCTOR: dict[str, Any] = {
     "pattern_matcher": False,
     # Else a kernel that was first compiled for a small input stays on one thread.
     "cpp.dynamic_threads": True,
+    # Code that is made for one thread has races on several, and the compiler's cache would hand it on.
+    "cpp.threads": max(2, torch.get_num_threads()),
     "size_asserts": False,
     # Else each process first spends seconds on test programs. Code that does not compile is done without.
     "cpp.vec_isa_ok": True,
